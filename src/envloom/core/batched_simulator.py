@@ -96,8 +96,8 @@ class ArraySimulator(BatchedSimulator):
     @abc.abstractmethod
     def reset(
         self, rows: np.ndarray, seeds: Seeds, options: ResetOptions, out: list[np.ndarray]
-    ) -> list[dict[str, Any]]:
-        """Begin episodes, write each leaf of their observations to `out`, and give their infos."""
+    ) -> dict[str, np.ndarray]:
+        """Begin episodes, write each leaf of their observations to `out`, and give their info."""
 
     @abc.abstractmethod
     def step(self, index: Index, actions: np.ndarray) -> FrameResult:

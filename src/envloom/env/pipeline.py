@@ -12,7 +12,7 @@ from envloom.core.actions import ActionChecker
 from envloom.core.infos import SPARE_PREFIX, copy_info, free_key, outcome_of, reported_key
 from envloom.core.seeding import checked_seed
 from envloom.core.simulator import NOT_BEGUN, ResetOptions, Simulator, SimulatorEnv, Transition
-from envloom.core.simulator_kinds import EnvSimulator, array_reward
+from envloom.core.simulator_kinds import EnvSimulator
 from envloom.core.stage import Stage, StagedEnv, copied
 from envloom.env.attributes import as_steps_reward, missing_attribute
 from envloom.env.binding import begin_without_playing, bind_stages, collecting_frames
@@ -100,9 +100,8 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
         """A pipeline further in, which sees the true rewards where this one may not."""
         self._game = self._inner_game() if scores else None
         self.scoring_board: Scoreboard = self._game.board if self._game else self.board
-        is_bare = isinstance(simulator, EnvSimulator) and not stages and self._game is None
-        self.bare_step: Callable[[Any], Step] | None = self._bare_step if is_bare else None
-        """All of `advance` in one call, where nothing but the score is added to the environment."""
+        self.is_bare = isinstance(simulator, EnvSimulator) and not stages and self._game is None
+        """Whether it adds only the score, so that a shard may step the environment itself."""
 
     def _inner_game(self) -> InnerGame | None:
         wrappers = list(layers(self.env))[:-1]
@@ -129,7 +128,7 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
     def collect_frames(self) -> None:
         """Turn the simulator's render mode into its `_list` form."""
         self.top = collector = collecting_frames(self.top, self.board)
-        self._take_frames, self.bare_step = collector.take, None
+        self._take_frames, self.is_bare = collector.take, False
 
     def play_whole_games(self) -> None:
         """From now on, end no episode at a lost life, in any layer that has that choice."""
@@ -172,19 +171,6 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
             if game is not None:
                 game.episode_ended(transition[1])
         return transition
-
-    def _bare_step(self, action: Any) -> Step:
-        board, simulator = self.board, self.simulator
-        step = simulator.latest = self.env.step(action)  # type: ignore[attr-defined]
-        observation, reward, terminated, truncated, info = step
-        try:
-            board.score += (reward := float(reward))
-        except TypeError:
-            board.add(reward := array_reward(reward))
-        board.frames = board.steps = board.steps + 1
-        if terminated or truncated:
-            board.finish()
-        return observation, reward, terminated, truncated, info
 
     def reported(self, ended: bool) -> tuple[dict[str, Any], float, dict[str, Any] | None]:
         """The environment's own info of the last step or reset, its raw reward, and an outcome."""

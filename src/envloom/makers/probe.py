@@ -76,14 +76,17 @@ def _on_arrays(simulator: ArraySimulator, actions: list[Any]) -> Iterator[_Recor
     first = np.zeros(1, np.intp)
     for at, action in enumerate([None, *actions]):
         if action is None:
-            infos = trial.reset(first, None if at else [_SEED], None, out)
-            yield _record([part[0] for part in out], infos[0] if infos else {})
+            info = trial.reset(first, None if at else [_SEED], None, out)
+            yield _record([part[0] for part in out], _first_row(info))
             continue
         rewards, terminated, _ = trial.step(ALL, np.array([action]))
         trial.observe(ALL, out)
-        info = {key: values[0] for key, values in trial.info().items()}
         is_over = terminated is not None and terminated[0]
-        yield _record([part[0] for part in out], info, rewards[0], is_over)
+        yield _record([part[0] for part in out], _first_row(trial.info()), rewards[0], is_over)
+
+
+def _first_row(info: dict[str, np.ndarray]) -> dict[str, Any]:
+    return {key: values[0] for key, values in info.items()}
 
 
 def _record(

@@ -53,7 +53,7 @@ class VideoPipeline(Pipeline):
         super().__init__(*args, **kwargs)
         if video.format != "png":
             require_encoder()
-        self.bare_step = None  # or a shard would step the simulator past this class
+        self.is_bare = False  # or a shard would step the simulator past this class
         self._video_config = video
         self._camera = self._agent_camera() if video.view == "agent" else self._own_camera()
         self._rows: MonitorRows | None = None

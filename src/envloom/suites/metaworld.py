@@ -57,6 +57,7 @@ class MetaWorldSimulator(Simulator):
     def __init__(self, task: str, settings: MetaWorldSettings, render_mode: str | None) -> None:
         from envloom.suites._mujoco.cameras import control_view, open_renderer
         from envloom.suites._mujoco.loading import import_gymnasium_mujoco
+        from envloom.suites._mujoco.profiler import Unprofiled
         from envloom.suites._mujoco.saved import SavedPhysics
 
         import_gymnasium_mujoco()
@@ -78,6 +79,7 @@ class MetaWorldSimulator(Simulator):
         if settings.pixels or render_mode:
             size = settings.size if settings.pixels else _RENDER_SIZE
             self._renderer = open_renderer("gl", game.model, *size)
+        self._unprofiled = Unprofiled()
         self._physics = SavedPhysics(game.model, game.data)
         self.rng = np.random.default_rng()
         self._goals: list[np.ndarray] = []
@@ -91,7 +93,8 @@ class MetaWorldSimulator(Simulator):
             self._begin(int(self.rng.integers(2**32)) if seed is None else seed)
         if self._goals:
             game._last_rand_vec = self._goals[self.rng.choice(_GOALS)].copy()
-        self._seen, _ = game.reset()
+        with self._unprofiled:
+            self._seen, _ = game.reset()
         if self._settings.pixels:
             self._seen = self._frame()
         if self._settings.zero_action_start:
@@ -102,7 +105,8 @@ class MetaWorldSimulator(Simulator):
         self.rng, self.game._np_random = np.random.default_rng(seed), _goal_generator(seed)
 
     def step(self, action: Any) -> Transition:
-        state, reward, _, truncated, info = self.game.step(np.asarray(action))
+        with self._unprofiled:
+            state, reward, _, truncated, info = self.game.step(np.asarray(action))
         had_succeeded = self._settings.success == "any" and self._info.get("is_success", False)
         self._info = {key: float(value) for key, value in info.items()}
         self._info["is_success"] = had_succeeded or bool(info["success"])

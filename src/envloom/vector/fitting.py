@@ -164,6 +164,13 @@ def _fitted_array(space: Any, value: Any, key: str) -> np.ndarray:
     raise _misfit(space, key, f"{brief(array.tolist())}, which {space.dtype} cannot hold")
 
 
+def odd_reward(reward: Any) -> MisfitError:
+    return MisfitError(
+        f"gave the reward {brief(reward)}, and a vector holds one number for each environment. "
+        "Add a wrapper that sums it."
+    )
+
+
 def _misfit(space: Space, key: str, found: str) -> MisfitError:
     return MisfitError(
         f"declares {space}, but its observation{key} is {found}. "

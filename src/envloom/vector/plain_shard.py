@@ -16,13 +16,18 @@ from envloom.core.spaces import is_array, join
 from envloom.core.team import team_of
 from envloom.env.pipeline import Pipeline
 from envloom.env.scoreboard import OUTCOME_KEYS
-from envloom.errors import brief
+from envloom.vector.bare_rows import BareRows, Infos
 from envloom.vector.buffers import ShardSpec, StepBuffers
-from envloom.vector.fitting import MisfitError, alike, fitted, joined_spec, observation_writer
+from envloom.vector.fitting import (
+    MisfitError,
+    alike,
+    fitted,
+    joined_spec,
+    observation_writer,
+    odd_reward,
+)
 from envloom.vector.infos import OUTCOME, InfoColumn, columns_of
 from envloom.vector.shard import Seeds, Shard
-
-_Infos = dict[int, dict[str, Any]]
 
 
 def spec_of(env: Pipeline) -> ShardSpec:
@@ -39,7 +44,7 @@ def spec_of(env: Pipeline) -> ShardSpec:
 class PlainShard(Shard):
     def __init__(self, pipelines: Sequence[Pipeline]) -> None:
         self._pipelines = list(pipelines)
-        self._declared = [pipeline.observation_space for pipeline in pipelines]
+        self._declared = [pipeline.top.observation_space for pipeline in pipelines]
         self.spec = joined_spec((spec_of(pipeline), 1) for pipeline in pipelines)
         self._cursor: Any = [-1]
 
@@ -51,25 +56,19 @@ class PlainShard(Shard):
         self._cursor = buffers.cursor.data
         self._rewards: Any = buffers.rewards if self.spec.reward_shape else buffers.rewards.data
         self._raw_rewards: Any = buffers.raw_rewards.data
-        self._is_bare = all(pipeline.bare_step for pipeline in self._pipelines)
-        column = buffers.observations[0] if is_array(self.spec.observation_space) else None
-        self._layout = (
-            (None, None) if column is None else (np.dtype(column.dtype.str), column.shape[1:])
-        )
-        self._bare: list[Any] = [
-            (pipeline.bare_step, None if column is None else column[row, ...])
-            for row, pipeline in enumerate(self._pipelines)
-        ]
+        self._bare: BareRows | None = None
+        if all(pipeline.is_bare for pipeline in self._pipelines):
+            self._bare = BareRows(self._pipelines, buffers, self._writers, self._report)
 
     def begin(self, rows: Any, seeds: Seeds, options: ResetOptions) -> list[InfoColumn]:
-        infos: _Infos = {}
+        infos: Infos = {}
         for at, row in enumerate(np.asarray(rows).tolist()):
             self._cursor[0] = row
             pipeline = self._pipelines[row]
             pipeline.begin(
                 None if seeds is None else seeds[at], None if options is None else dict(options)
             )
-            if pipeline.observation_space is not self._declared[row]:
+            if pipeline.top.observation_space is not self._declared[row]:
                 self._follow_space(row)
             self._showers[row]()
             info, _, outcome = pipeline.reported(False)
@@ -78,52 +77,31 @@ class PlainShard(Shard):
             board = pipeline.scoring_board  # a reset's time is counted whole, as a reset
             self.timings.frames += board.untallied_frames
             board.simulator_seconds, board.untallied_frames = 0.0, 0
+            if self._bare is not None:
+                self._bare.shorten(row)
         self._cursor[0] = -1
         return columns_of(list(infos), list(infos.values())) if infos else []
 
     def advance(self, rows: Any, resetting: Any) -> list[InfoColumn]:
-        rows = np.asarray(rows)
         parts = self.buffers.read_actions(self.index(rows))
         space = self.spec.action_space
         actions: Any = parts[0] if is_array(space) else _joined(space, parts, len(rows))
-        step_each = self._step_bare if self._is_bare else self._step_pipelines
-        infos = step_each(rows.tolist(), actions)
+        if self._bare is None:
+            infos = self._step_pipelines(rows.tolist(), actions)
+        else:
+            started = perf_counter()
+            infos = self._bare.step(rows.tolist(), actions)
+            self.timings.simulator += perf_counter() - started
+            self.timings.frames += len(rows)
         self._cursor[0] = -1
         if not infos:
             return []
         return columns_of(rows if len(infos) == len(rows) else list(infos), list(infos.values()))
 
-    def _step_bare(self, rows: list[int], actions: Any) -> _Infos:
-        """What `_step_pipelines` comes to without stages. Its layers cost a third of a CartPole."""
-        buffers, bare, ndarray, (dtype, shape) = self.buffers, self._bare, np.ndarray, self._layout
-        cursor, rewards, raw_rewards = self._cursor, self._rewards, self._raw_rewards
-        infos: _Infos = {}
-        started = perf_counter()
-        for row, action in zip(rows, actions, strict=True):
-            cursor[0] = row
-            step, target = bare[row]
-            seen, reward, terminated, truncated, info = step(action)
-            if type(seen) is ndarray and seen.shape == shape and seen.dtype is dtype:
-                target[...] = seen
-            else:
-                self._writers[row](seen)
-            try:
-                rewards[row] = raw_rewards[row] = reward
-            except TypeError:
-                raise _odd_reward(reward) from None
-            if terminated or truncated:
-                buffers.terminated[row], buffers.truncated[row] = terminated, truncated
-                self._report(row, info, self._pipelines[row].reported(True)[2], infos)
-            elif info:
-                infos[row] = copy_info(info)
-        self.timings.simulator += perf_counter() - started
-        self.timings.frames += len(rows)
-        return infos
-
-    def _step_pipelines(self, rows: list[int], actions: Any) -> _Infos:
+    def _step_pipelines(self, rows: list[int], actions: Any) -> Infos:
         buffers, pipelines, showers = self.buffers, self._pipelines, self._showers
         cursor, rewards, raw_rewards = self._cursor, self._rewards, self._raw_rewards
-        infos: _Infos = {}
+        infos: Infos = {}
         seconds, frames = 0.0, 0
         for row, action in zip(rows, actions, strict=True):
             cursor[0] = row
@@ -134,7 +112,7 @@ class PlainShard(Shard):
             try:
                 rewards[row], raw_rewards[row] = reward, raw_reward
             except TypeError:
-                raise _odd_reward(reward) from None
+                raise odd_reward(reward) from None
             if terminated or truncated:
                 buffers.terminated[row], buffers.truncated[row] = terminated, truncated
             if info or outcome:
@@ -152,6 +130,7 @@ class PlainShard(Shard):
 
     def load_row(self, row: int, state: Any, simulator_only: bool = False) -> None:
         self._pipelines[row].load_state(state, simulator_only=simulator_only)
+        self._lengthen(row)
 
     def reseed_row(self, row: int, seed: int) -> None:
         self._pipelines[row].reseed(seed)
@@ -165,11 +144,16 @@ class PlainShard(Shard):
 
     def set_attribute(self, row: int, name: str, value: Any) -> None:
         self._pipelines[row].set_wrapper_attr(name, value)
+        self._lengthen(row)
 
     def close(self) -> None:
         with contextlib.ExitStack() as closing:
             for row in reversed(range(len(self._pipelines))):
                 closing.callback(self._close_row, row)
+
+    def _lengthen(self, row: int) -> None:
+        if self._bare is not None:
+            self._bare.lengthen(row)
 
     def _close_row(self, row: int) -> None:
         self._cursor[0] = row
@@ -179,7 +163,7 @@ class PlainShard(Shard):
             vars(error)["shard_row"] = row  # the cursor moves on to the rows that remain
             raise
 
-    def _report(self, row: int, info: Any, outcome: dict[str, Any] | None, infos: _Infos) -> None:
+    def _report(self, row: int, info: Any, outcome: dict[str, Any] | None, infos: Infos) -> None:
         """Write the usual values of an outcome to the buffers. A suite's own join the info."""
         info = copy_info(info) if info else {}
         if outcome:
@@ -210,7 +194,7 @@ class PlainShard(Shard):
         return check_and_show
 
     def _follow_space(self, row: int) -> None:
-        space = self._pipelines[row].observation_space
+        space = self._pipelines[row].top.observation_space
         if not alike(space, self.spec.observation_space):
             raise MisfitError(
                 f"replaced its observation_space, {self.spec.observation_space}, with {space} at "
@@ -226,10 +210,3 @@ def _pipe(observe: Callable[[], Any], write: Callable[[Any], None]) -> None:
 
 def _joined(space: Any, parts: list[np.ndarray], count: int) -> list[Any]:
     return [join(space, iter([part[at] for part in parts])) for at in range(count)]
-
-
-def _odd_reward(reward: Any) -> MisfitError:
-    return MisfitError(
-        f"gave the reward {brief(reward)}, and a vector holds one number for each environment. "
-        "Add a wrapper that sums it."
-    )

@@ -10,6 +10,7 @@ from envloom.core.batched_simulator import ALL, ArraySimulator, Index, RowError
 from envloom.core.simulator import Simulator
 from envloom.suites._mujoco.fields import Fields
 from envloom.suites._mujoco.loading import import_mujoco
+from envloom.suites._mujoco.profiler import Unprofiled
 
 mujoco = import_mujoco()
 Batch = importlib.import_module("mujoco.batch").Batch
@@ -76,7 +77,9 @@ class MujocoBatch(ArraySimulator):
             self._restored.pop(row, None)
 
     def _advance(self, index: Index, substeps: int, stage: int) -> None:
-        self.physics.step(None if index is ALL else np.asarray(index, np.int32), substeps, stage)
+        rows = None if index is ALL else np.asarray(index, np.int32)
+        with Unprofiled():
+            self.physics.step(rows, substeps, stage)
         self._placed[index] = False
 
 

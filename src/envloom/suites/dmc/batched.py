@@ -44,17 +44,17 @@ class DmcBatch(MujocoBatch):
 
     def reset(
         self, rows: np.ndarray, seeds: Seeds, options: ResetOptions, out: list[np.ndarray]
-    ) -> list[dict[str, Any]]:
+    ) -> dict[str, np.ndarray]:
         if self._task.settles:
             self._reset_and_settle(rows, seeds, out)
-            return []
+            return {}
         for row, seed in seeded(rows, seeds):
             self._draw_start(row, seed)
             # The simulator's own, because it reads the sensors with the actuators off.
             parts = split(self.plain.observation_space, self.plain.observe())
             for column, part in zip(out, parts, strict=True):
                 column[row] = part
-        return []
+        return {}
 
     def step(self, index: Index, actions: np.ndarray) -> FrameResult:
         self.fields.ctrl[index] = self.plain.scaled(actions)

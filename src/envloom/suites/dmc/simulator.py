@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from envloom.core.simulator import ResetOptions, Simulator, Transition
 from envloom.suites._mujoco.cameras import Renderer, control_view, open_renderer, ray_caster
+from envloom.suites._mujoco.profiler import Unprofiled
 from envloom.suites._mujoco.saved import SavedPhysics
 from envloom.suites.dmc.actions import ActionScaler
 from envloom.suites.dmc.settings import DmcSettings
@@ -54,7 +55,8 @@ class DmcSimulator(Simulator):
         # dm_control's own step, less the observation, which a repeat or a frame leaves unread.
         physics, task = self.physics, self.task
         task.before_step(self.scaled(np.asarray(action)), physics)
-        physics.step(self.substeps)
+        with Unprofiled():
+            physics.step(self.substeps)
         task.after_step(physics)
         self._steps, self._observation = self._steps + 1, None
         terminated = task.get_termination(physics) is not None

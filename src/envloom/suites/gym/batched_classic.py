@@ -51,7 +51,7 @@ class ClassicBatch(ArraySimulator):
 
     def reset(
         self, rows: np.ndarray, seeds: Seeds, options: ResetOptions, out: list[np.ndarray]
-    ) -> list[dict[str, Any]]:
+    ) -> dict[str, np.ndarray]:
         if seeds is None and options is None:
             self._generators.uniform(rows, self._low, self._high, self._states)
             classic_control.mark_reset(rows, len(self._low), self._states, self._seen)
@@ -62,7 +62,7 @@ class ClassicBatch(ArraySimulator):
                 self._seen[row] = self._env.reset(seed=seed, options=options)[0]
                 self._take(row, RESET)
         self.observe(rows, out)
-        return []
+        return {}
 
     def step(self, index: Index, actions: np.ndarray) -> FrameResult:
         rows, count = self._rows if index is ALL else index, len(actions)

@@ -11,6 +11,7 @@ from envloom.core.simulator import ResetOptions, Simulator
 from envloom.errors import SnapshotError
 from envloom.suites._mujoco.batch import MujocoBatch, write_joined
 from envloom.suites._mujoco.loading import import_mujoco
+from envloom.suites._mujoco.profiler import Unprofiled
 from envloom.suites.gym.mujoco_formulas import GymTask
 from envloom.suites.gym.stock import StockEnv
 
@@ -34,6 +35,7 @@ class GymBatch(MujocoBatch):
         # Contact forces and frames are made from a row's whole MjData. Sharing one is faster.
         persistent = self._task.contact_cost is not None or self.plain.render_mode is not None
         self._open(threads, persistent)
+        self._blank = self.physics.state[0].copy()
         self._generators = [seeding.np_random() for _ in range(size)]
         self._positions = np.zeros((size, self._task.axes))
         """Some are derived before a step's last substep, so the state does not give them."""
@@ -49,17 +51,21 @@ class GymBatch(MujocoBatch):
 
     def reset(
         self, rows: np.ndarray, seeds: Seeds, options: ResetOptions, out: list[np.ndarray]
-    ) -> list[dict[str, Any]]:
-        infos = []
-        for row, seed in seeded(rows, seeds):
-            if seed is not None:
-                self._generators[row] = seeding.np_random(seed)
-            self._env.np_random = self._generators[row][0]
-            out[0][row], info = self._env.reset()
-            self._take_state(row)
-            self._positions[row] = self._position(self.data)
-            infos.append(info)
-        return infos
+    ) -> dict[str, np.ndarray]:
+        env, task, sims = self._env, self._task, self.fields
+        noise = np.array([self._noise(row, seed) for row, seed in seeded(rows, seeds)])
+        self.physics.state[rows] = self._blank
+        sims.qpos[rows] = env.init_qpos + noise[:, : self.model.nq]
+        sims.qvel[rows] = env.init_qvel + noise[:, self.model.nq :]
+        self._forces[rows], self._placed[rows] = 0, True
+        for row in rows.tolist() if self._restored else ():
+            self._restored.pop(row, None)
+        if task.position is not None:  # only these tasks read what MuJoCo derives
+            with Unprofiled():
+                self.physics.forward(rows)
+        self._positions[rows] = self._position(sims)[rows]
+        self.observe(rows, out)
+        return {key: values[rows] for key, values in self._place_info().items()}
 
     def step(self, index: Index, actions: np.ndarray) -> FrameResult:
         env, task = self._env, self._task
@@ -83,12 +89,8 @@ class GymBatch(MujocoBatch):
         write_joined(self._observed(), index, out[0])
 
     def info(self) -> dict[str, np.ndarray]:
-        qpos, velocities = self.fields.qpos, self._velocities
-        info = {"x_position": qpos[:, 0], "x_velocity": velocities[:, 0]}
-        if self._task.axes == 2:
-            info["y_position"], info["y_velocity"] = qpos[:, 1], velocities[:, 1]
-            info["distance_from_origin"] = np.sqrt(np.vecdot(qpos[:, :2], qpos[:, :2]))
-        return {**info, **self._task.info(self._env, self.fields), **self._reward_terms}
+        speeds = dict(zip(("x_velocity", "y_velocity"), self._velocities.T, strict=False))
+        return {**self._place_info(), **speeds, **self._reward_terms}
 
     def generator(self, row: int) -> tuple[Any, int]:
         return self._generators[row]
@@ -125,6 +127,25 @@ class GymBatch(MujocoBatch):
             self.data.xpos[:, : len(error)] += error
             self.data.xipos[-1, : len(error)] += error * masses.sum() / masses[-1] / 2
         raise SnapshotError("The saved position does not fit the saved physics.")
+
+    def _noise(self, row: int, seed: int | None) -> np.ndarray:
+        """What a reset adds to the positions and velocities."""
+        if seed is not None:
+            self._generators[row] = seeding.np_random(seed)
+        generator, scale, model = self._generators[row][0], self._env._reset_noise_scale, self.model
+        if not self._task.normal_velocities:
+            return generator.uniform(-scale, scale, model.nq + model.nv)
+        positions = generator.uniform(-scale, scale, model.nq)
+        return np.concatenate([positions, scale * generator.standard_normal(model.nv)])
+
+    def _place_info(self) -> dict[str, np.ndarray]:
+        """The keys that a reset has too."""
+        qpos = self.fields.qpos
+        info = {"x_position": qpos[:, 0]}
+        if self._task.axes == 2:
+            info["y_position"] = qpos[:, 1]
+            info["distance_from_origin"] = np.sqrt(np.vecdot(qpos[:, :2], qpos[:, :2]))
+        return info | self._task.info(self._env, self.fields)
 
     def _position(self, sims: Any) -> Any:
         task = self._task

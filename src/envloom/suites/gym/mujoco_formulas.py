@@ -24,6 +24,8 @@ class GymTask:
     healthy: Formula | None = None
     contact_cost: Callable[[Any, np.ndarray], np.ndarray] | None = None
     info: Callable[[Any, Any], dict[str, np.ndarray]] = lambda env, sims: {}
+    normal_velocities: bool = False
+    """Whether a start's velocities have normal noise, and not uniform."""
     costs_controls: bool = False
     """Whether it squares MuJoCo's controls, which a blow-up zeroes, and not the action as given."""
 
@@ -81,7 +83,9 @@ def _centre_of_mass(env: Any, sims: Any) -> Any:
 
 
 GYM_TASKS = {
-    "HalfCheetah-v5": GymTask("half_cheetah_v5:HalfCheetahEnv", lambda env, sims: [sims.qvel]),
+    "HalfCheetah-v5": GymTask(
+        "half_cheetah_v5:HalfCheetahEnv", lambda env, sims: [sims.qvel], normal_velocities=True
+    ),
     "Swimmer-v5": GymTask("swimmer_v5:SwimmerEnv", lambda env, sims: [sims.qvel], axes=2),
     "Hopper-v5": GymTask(
         "hopper_v5:HopperEnv",
@@ -102,6 +106,7 @@ GYM_TASKS = {
         position=lambda env, sims: sims.xpos[..., env.model.body(env._main_body).id, :2],
         healthy=_ant_healthy,
         contact_cost=_ant_contact_cost,
+        normal_velocities=True,
     ),
     "Humanoid-v5": GymTask(
         "humanoid_v5:HumanoidEnv",

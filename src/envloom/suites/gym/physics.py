@@ -9,6 +9,7 @@ from envloom.core.simulator import ResetOptions
 from envloom.errors import RefusedOptionError
 from envloom.suites._mujoco.cameras import Renderer, gymnasium_view, open_renderer, ray_caster
 from envloom.suites._mujoco.loading import import_gymnasium_mujoco, import_mujoco
+from envloom.suites._mujoco.profiler import Unprofiled
 from envloom.suites._mujoco.saved import SavedPhysics
 from envloom.suites.gym.state import Keeper, load_attributes, save_attributes
 
@@ -66,6 +67,10 @@ class KeptPhysics(Keeper):
             self.env.mujoco_renderer.lookat = _middle(self.env.data)
             self._is_aimed = True
         return result
+
+    def step(self, action: Any) -> Any:
+        with Unprofiled():
+            return self.env.step(action)
 
     def save(self) -> dict[str, Any]:
         return {

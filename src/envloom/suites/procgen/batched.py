@@ -49,7 +49,7 @@ class ProcgenBatch(ArraySimulator):
 
     def reset(
         self, rows: np.ndarray, seeds: Seeds, options: ResetOptions, out: list[np.ndarray]
-    ) -> list[dict[str, Any]]:
+    ) -> dict[str, np.ndarray]:
         listed = rows.tolist()
         frames = self._games.reset(listed, list(seeds or [None] * len(rows)))
         self._keep(listed, rows, frames)
@@ -57,7 +57,10 @@ class ProcgenBatch(ArraySimulator):
         for row, seed in seeded(rows, seeds):
             if seed is not None:
                 self._generators[row] = seeding.np_random(seed)
-        return [{"level_seed": level, "level_complete": False} for level in frames.levels.tolist()]
+        return {
+            "level_seed": frames.levels.astype(np.int64),
+            "level_complete": np.zeros(len(rows), bool),
+        }
 
     def step(self, index: Index, actions: np.ndarray) -> FrameResult:
         rows = self._rows[index].tolist()

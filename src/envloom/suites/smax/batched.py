@@ -88,14 +88,14 @@ class SmaxBatch(ArraySimulator):
 
     def reset(
         self, rows: np.ndarray, seeds: Seeds, options: ResetOptions, out: list[np.ndarray]
-    ) -> list[dict[str, Any]]:
+    ) -> dict[str, np.ndarray]:
         for row, seed in seeded(rows, seeds) if seeds else ():
             if seed is not None:
                 self._generators[row] = np.random.default_rng(seed)
         self._scores[rows] = 0
         self._run(self._mapped.reset, rows)
         self.observe(rows, out)
-        return []
+        return {}
 
     def step(self, index: Index, actions: np.ndarray) -> FrameResult:
         index = self._rows[index]

@@ -34,7 +34,7 @@ from envloom.stages import Limit
 from envloom.vector.batched.array_row import ArrayRow, TeamRow
 from envloom.vector.batched.shard import BatchedShard, PipelineMaker
 from envloom.vector.buffers import StepBuffers
-from envloom.vector.infos import OUTCOME, InfoColumn, columns_of
+from envloom.vector.infos import OUTCOME, InfoColumn
 
 _GENERATOR = ("np_random", "np_random_seed")
 _READING_METHODS = (
@@ -98,12 +98,12 @@ class ArrayShard(BatchedShard):
     def _begin_rows(
         self, rows: np.ndarray, seeds: Seeds, options: ResetOptions
     ) -> list[InfoColumn]:
-        infos = self._simulator.reset(rows, seeds, options, self._out)
+        info = self._simulator.reset(rows, seeds, options, self._out)
         ledger.open_episodes(self._ledger, rows, perf_counter())
         if self._runs_pipelines:
             self._plain.begin(rows, seeds, options)
             self._has_restarted[rows] = False
-        return columns_of(rows, infos) if any(infos) else []
+        return [InfoColumn((key,), rows, values) for key, values in info.items()]
 
     def _advance_rows(self, rows: np.ndarray, resetting: np.ndarray) -> list[InfoColumn]:
         buffers, simulator = self.buffers, self._simulator
