@@ -25,6 +25,8 @@ class Recipe:
     settings: Any
     stages: tuple[Stage, ...]
     render_mode: str | None
+    is_sealed: bool = False
+    """Whether only envloom's code can reach the simulator, which may then set its engine freely."""
 
 
 class Suite(abc.ABC):

@@ -7,7 +7,7 @@ from envloom.core.simulator import Layer, ResetOptions, Simulator, Transition
 from envloom.core.simulator_kinds import PaletteSimulator
 from envloom.core.stage import Stage, copied, is_indexed
 from envloom.env.scoreboard import Scoreboard
-from envloom.stages.kernel_gray import fastest
+from envloom.stages.kernel_filters import fastest
 
 
 def bind_stages(

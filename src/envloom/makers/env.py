@@ -112,11 +112,14 @@ def require_suite(plan: Plan) -> None:
 
 
 def build(
-    plan: Plan, video: VideoConfig | None = None, simulator: Simulator | None = None
+    plan: Plan,
+    video: VideoConfig | None = None,
+    simulator: Simulator | None = None,
+    is_sealed: bool = False,
 ) -> Pipeline:
     """The plan's pipeline, on a simulator of its own unless one is given."""
     outermost = Pipeline if video is None else functools.partial(VideoPipeline, video=video)
-    simulator = simulator or _simulator(plan)
+    simulator = simulator or _simulator(plan, is_sealed)
     try:
         modes = simulator.as_env().metadata.get("render_modes", [])
         if plan.render_mode is not None and plan.render_mode.removesuffix("_list") not in modes:
@@ -160,9 +163,9 @@ def _require_team_options(plan: Plan, simulator: Simulator, video: VideoConfig |
         )
 
 
-def _simulator(plan: Plan) -> Simulator:
+def _simulator(plan: Plan, is_sealed: bool) -> Simulator:
     if plan.factory is None:
-        recipe = plan.recipe
+        recipe = dataclasses.replace(plan.recipe, is_sealed=is_sealed)
         if plan.render_mode is not None and plan.suite.name != "gym":  # Gymnasium lists by itself
             recipe = dataclasses.replace(recipe, render_mode=plan.render_mode.removesuffix("_list"))
         return plan.suite.simulator(recipe)

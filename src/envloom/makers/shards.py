@@ -18,6 +18,7 @@ from envloom.errors import RefusedOptionError
 from envloom.makers.env import build
 from envloom.makers.probe import disagreement
 from envloom.makers.registry import CarriedRegistry
+from envloom.makers.users_code import runs_users_code
 from envloom.stages import TeamReward
 from envloom.stages.schedule import schedule_of
 from envloom.vector.batched.threaded_shard import ThreadedShard
@@ -87,7 +88,10 @@ class PlannedShards:
 
         def make_pipeline(row: int, simulator: Simulator | None) -> Pipeline:
             has_video = self._video is not None and start + row < self._video.envs
-            return gauge.passed(build(plans[row], self._video if has_video else None, simulator))
+            plan, video = plans[row], self._video if has_video else None
+            # In the caller's process, `get_attr` hands out the engine itself.
+            is_sealed = plan.tuned and not (self._is_alone or runs_users_code(plan))
+            return gauge.passed(build(plan, video, simulator, is_sealed))
 
         shard: Shard
         with contextlib.ExitStack() as on_error:

@@ -14,6 +14,7 @@ from envloom.errors import ConfigError
 from envloom.makers.env import require_suite
 from envloom.makers.padding import padded
 from envloom.makers.shards import PlannedShards, batched_path
+from envloom.makers.users_code import runs_users_code
 from envloom.multiagent.vector_env import TeamVectorEnv
 from envloom.records.monitor import open_monitor
 from envloom.support import limits
@@ -165,7 +166,7 @@ def _autoreset_mode(given: Any) -> AutoresetMode:
 
 
 def _needs_no_workers(plans: Sequence[Plan]) -> bool:
-    if any(map(_runs_users_code, {id(plan): plan for plan in plans}.values())):
+    if any(map(runs_users_code, {id(plan): plan for plan in plans}.values())):
         return False  # which may hang or crash, and only a worker has a deadline
     if batched_path(plans) and all(
         plan.batched_path and plan.batched_path.prefers_threads for plan in plans
@@ -178,20 +179,3 @@ def _needs_no_workers(plans: Sequence[Plan]) -> bool:
         if seconds >= _WORTH_A_WORKER_SECONDS:
             return False
     return True
-
-
-def _runs_users_code(plan: Plan) -> bool:
-    parts = [plan.suite, *plan.stages]
-    if plan.factory or plan.wrappers or any(not _is_ours(type(part)) for part in parts):
-        return True
-    return any(_holds_code(part.values()) for part in (plan.settings, *plan.stages))
-
-
-def _holds_code(value: Any) -> bool:
-    if isinstance(value, dict | list | tuple):
-        return any(map(_holds_code, value.values() if isinstance(value, dict) else value))
-    return callable(value) and not _is_ours(value)
-
-
-def _is_ours(code: Any) -> bool:
-    return str(getattr(code, "__module__", "")).startswith("envloom.")

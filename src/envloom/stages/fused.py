@@ -10,7 +10,7 @@ from envloom.core.simulator import Layer, ResetOptions, Transition
 from envloom.core.stage import Filter, Stage
 from envloom.kernels.taps import ScreenFilters, can_resize
 from envloom.stages.images import Crop, Gray, Resize
-from envloom.stages.kernel_gray import KERNEL_GRAYS, kernel_for
+from envloom.stages.kernel_filters import KERNEL_GRAYS, kernel_for
 
 
 class ScreenKernel(Protocol):

@@ -136,12 +136,14 @@ class Resize(Filter):
         return resized.reshape(self.height, self.width, *observation.shape[2:])
 
     def observe(self) -> Any:
-        image = np.asarray(self.inner.observe())
+        return self.within(self.observation_space, np.asarray(self.inner.observe()))
+
+    def within(self, space: Any, image: np.ndarray) -> Any:
+        """`apply`, held to the bounds of the resized space."""
         resized = self.apply(image)
         if image.dtype.kind == "f":
             # OpenCV's weights can sum to a little over 1, which takes pure white out of the space.
             # An image that was outside it already is left as it is.
-            space: Any = self.observation_space
             low, high = space.low.item(0), space.high.item(0)
             if resized.max() > high >= image.max() or resized.min() < low <= image.min():
                 resized.clip(low, high, out=resized)

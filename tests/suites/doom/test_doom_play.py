@@ -4,11 +4,13 @@ import ctypes.util
 from collections import deque
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 from PIL import Image
 
 import envloom
+from envloom.makers.env import build
 from envloom.suites import load_suite
 
 SMALL = {"resolution": (120, 160)}
@@ -228,3 +230,46 @@ def test_combined_actions_press_several_buttons_and_turn_by_degrees():
         *_, fired = env.step([0.6, 5])
     assert (turned["angle"], turned["ammo2"]) == pytest.approx((30, 50), abs=0.1)
     assert (fired["angle"], fired["ammo2"]) == pytest.approx((0, 49), abs=0.1)
+
+
+NEEDS_FILES = {"custom", "doom", "doom2", "oblige"}
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "channels"),
+    [
+        *(
+            (task, {"visuals": {"hud": True, "screen_flashes": False}}, 1)
+            for task in sorted({*load_suite("doom").tasks()} - NEEDS_FILES)
+        ),
+        ("basic", {"start_tic": 1, "actions": "combined"}, 1),
+        ("basic", {"actions": "drop_selected_weapon, move_forward, move_backward"}, 3),
+        ("health_gathering", {}, 1),
+        ("health_gathering", {"visuals": {"screen_flashes": True}}, 3),
+        ("rocket_basic", {}, 3),
+    ],
+)
+def test_screens_coloured_by_the_palette_equal_the_engines_own(task, options, channels):
+    plan = envloom.describe(f"doom/{task}", frame_skip=6, buffers=[], **options, **SMALL)
+    with build(plan, is_sealed=True) as sealed, envloom.make(plan) as plain:
+        assert sealed.unwrapped.game.get_screen_channels() == channels
+        plain.action_space.seed(0)
+        np.testing.assert_array_equal(sealed.reset(seed=0)[0], plain.reset(seed=0)[0], strict=True)
+        for _ in range(60):
+            action = plain.action_space.sample()
+            np.testing.assert_array_equal(seen := sealed.step(action)[0], plain.step(action)[0])
+        np.testing.assert_array_equal(plain.restore(sealed.snapshot()), seen)
+
+
+def test_code_that_can_reach_the_game_finds_rgb_there():
+    class ReadsTheGame(gymnasium.Wrapper):
+        def reset(self, **arguments):
+            screen, _ = self.env.reset(**arguments)
+            own = self.unwrapped.game.get_state().screen_buffer
+            return screen, {"same": np.array_equal(screen, own)}
+
+    with envloom.make_vec("doom/basic", 1, workers=1, wrappers=[ReadsTheGame], **SMALL) as envs:
+        assert envs.reset()[1]["same"].all()
+    with envloom.make_vec("doom/basic", 1, workers=0, **SMALL) as envs:
+        (screen,), _ = envs.reset()
+        np.testing.assert_array_equal(envs.get_attr("game")[0].get_state().screen_buffer, screen)

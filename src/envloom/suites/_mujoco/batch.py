@@ -41,7 +41,8 @@ class MujocoBatch(ArraySimulator):
     def _open(self, threads: int, persistent: bool) -> None:
         # Some tasks finish their model here, and Gymnasium renders nothing before it.
         self.plain.reset(0, None)
-        self.physics = Batch(self.model, self.size, min(threads, self.size), persistent)
+        stepped = self.model if persistent else _without_onlookers(self.model)
+        self.physics = Batch(stepped, self.size, min(threads, self.size), persistent)
         self.fields = Fields(self.physics)
         self._placed = np.ones(self.size, bool)
         """The rows whose state was written since their last step, so that nothing is derived."""
@@ -81,6 +82,14 @@ class MujocoBatch(ArraySimulator):
         with Unprofiled():
             self.physics.step(rows, substeps, stage)
         self._placed[index] = False
+
+
+def _without_onlookers(model: Any) -> Any:
+    """Cameras and lights that follow no body, and no energies. `show` derives them all anew."""
+    model = copy.copy(model)
+    model.cam_mode[:] = model.light_mode[:] = mujoco.mjtCamLight.mjCAMLIGHT_FIXED
+    model.opt.enableflags &= ~mujoco.mjtEnableBit.mjENBL_ENERGY.value
+    return model
 
 
 def write_joined(parts: list[np.ndarray], index: Index, out: np.ndarray) -> None:

@@ -27,10 +27,7 @@ def configured_game(task: str, settings: DoomSettings) -> Any:
         )
     game = vizdoom.DoomGame()
     game.set_screen_resolution(vizdoom.ScreenResolution.RES_320X240)
-    cfg = settings.cfg
-    if task != "custom":
-        cfg = os.path.join(vizdoom.scenarios_path, "my_way_home" if task in SPAWNS else task)
-        cfg += ".cfg"
+    cfg = settings.cfg if task == "custom" else bundled_cfg(task)
     files = _load_cfg(game, Path(cfg)) if cfg else {}
     _choose_map(game, settings, files)
     _apply(game, settings)
@@ -46,6 +43,10 @@ def configured_game(task: str, settings: DoomSettings) -> Any:
     game.set_sound_enabled(False)
     game.set_screen_format(vizdoom.ScreenFormat.RGB24)
     return game
+
+
+def bundled_cfg(task: str) -> Path:
+    return Path(vizdoom.scenarios_path, f"{'my_way_home' if task in SPAWNS else task}.cfg")
 
 
 def members(kind: str, enumeration: Any, names: Iterable[str]) -> list[Any]:

@@ -20,6 +20,7 @@ from envloom.stages import MaxRepeat, Repeat, RollingMaxRepeat
 from envloom.suites.doom.controls import Controls
 from envloom.suites.doom.launch import launch
 from envloom.suites.doom.scenario import configured_game
+from envloom.suites.doom.screens import screen_reader
 from envloom.suites.gym.state import MOST_REPLAYED_STEPS
 
 _TICS_A_SECOND = 35
@@ -72,6 +73,7 @@ class DoomSimulator(Simulator):
         self._last_tic = game.get_episode_start_time() + timeout if timeout else 1 << 62
         game.set_episode_timeout(0)
         self.observation_space = self._observation_space()
+        self._screen_of = screen_reader(game, recipe)
         self._group = launch(game, recipe.task)
         self._begin_log(0)
 
@@ -153,8 +155,8 @@ class DoomSimulator(Simulator):
     def observe(self) -> Any:
         state = self._state
         if not self._buffers:
-            return state.screen_buffer
-        observation = {"screen": state.screen_buffer}
+            return self._screen_of(state)
+        observation = {"screen": self._screen_of(state)}
         for name in self._buffers:
             if name == "variables":
                 observation[name] = np.array([*self._read_variables().values()])
@@ -174,7 +176,7 @@ class DoomSimulator(Simulator):
         return {name: read(variable) for name, variable in self._variables.items()}
 
     def render(self) -> Any:
-        return self._state.screen_buffer.copy() if self.render_mode else None
+        return self._screen_of(self._state).copy() if self.render_mode else None
 
     def save(self) -> Any:
         """Doom's own saved games lose state and take tics, so a restore replays the episode."""
@@ -204,7 +206,7 @@ class DoomSimulator(Simulator):
 
     def _digest(self) -> str:
         facts = repr((self._tic, self.game.get_total_reward(), self._read_variables()))
-        return hashlib.sha256(facts.encode() + self._state.screen_buffer.tobytes()).hexdigest()
+        return hashlib.sha256(facts.encode() + self._screen_of(self._state).tobytes()).hexdigest()
 
     def close(self) -> None:
         try:

@@ -1,8 +1,10 @@
-"""What envloom needs from WAD files: the names of maps, and My Way Home with a fixed spawn."""
+"""What envloom needs from WAD files: the names of maps, the palette, and a fixed spawn."""
 
 import struct
 import zipfile
 from pathlib import Path, PurePosixPath
+
+import numpy as np
 
 from envloom.errors import ConfigError, UnsupportedError
 
@@ -13,7 +15,7 @@ SPAWNS = {
 """The map spot, and the range of the first heading in turns, of Pathak et al. (2017)."""
 
 _HEADER = struct.Struct("<4sII")  # kind, number of lumps, offset of their directory
-_ENTRY = struct.Struct("<8x8s")
+_ENTRY = struct.Struct("<II8s")  # offset, size, name
 _FIRST_LUMPS_OF_A_MAP = ("things", "textmap")
 
 # Doom's script bytecode, ACS.
@@ -29,23 +31,34 @@ def maps_in(path: str) -> list[str]:
     """ViZDoom waits for ever on a map that does not exist, so the name is checked first."""
     try:
         with open(path, "rb") as file:
-            header = file.read(_HEADER.size)
-            if header.startswith(b"PK"):
+            if file.read(2) == b"PK":
                 members = map(PurePosixPath, zipfile.ZipFile(file).namelist())
                 return [m.stem.lower() for m in members if m.parent.name.lower() == "maps"]
-            kind, count, offset = _HEADER.unpack(header)
-            if kind not in (b"IWAD", b"PWAD"):
-                raise ConfigError(f"{path} is not a WAD or PK3 file.")
-            if offset + count * _ENTRY.size > Path(path).stat().st_size:
-                raise ConfigError(f"{path} is cut short.")
-            file.seek(offset)
-            entries = _ENTRY.iter_unpack(file.read(count * _ENTRY.size))
+        names = [name for name, _ in _lumps(path)]
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     except (struct.error, zipfile.BadZipFile):
         raise ConfigError(f"{path} is not a WAD or PK3 file, or is cut short.") from None
-    names = [name.split(b"\0")[0].decode("latin-1").lower() for (name,) in entries]
-    return [names[at - 1] for at in range(1, count) if names[at] in _FIRST_LUMPS_OF_A_MAP]
+    return [names[at - 1] for at in range(1, len(names)) if names[at] in _FIRST_LUMPS_OF_A_MAP]
+
+
+def palette_of(*wads: str) -> np.ndarray:
+    """The (256, 3) colours of the last of these WADs that has any."""
+    *_, (path, at) = ((path, at) for path in wads for name, at in _lumps(path) if name == "playpal")
+    return np.fromfile(path, np.uint8, 256 * 3, offset=at).reshape(256, 3)
+
+
+def _lumps(path: str) -> list[tuple[str, int]]:
+    """Each one's name and offset."""
+    with open(path, "rb") as file:
+        kind, count, offset = _HEADER.unpack(file.read(_HEADER.size))
+        if kind not in (b"IWAD", b"PWAD"):
+            raise ConfigError(f"{path} is not a WAD or PK3 file.")
+        if offset + count * _ENTRY.size > Path(path).stat().st_size:
+            raise ConfigError(f"{path} is cut short.")
+        file.seek(offset)
+        entries = _ENTRY.iter_unpack(file.read(count * _ENTRY.size))
+    return [(name.split(b"\0")[0].decode("latin-1").lower(), at) for at, _, name in entries]
 
 
 def with_fixed_spawn(stock: bytes, task: str) -> bytes:
