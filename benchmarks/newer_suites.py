@@ -64,12 +64,13 @@ def crafter(rounds):
 
 
 def metaworld(rounds):
-    def upstream(seed):
+    def upstream(task, seed):
         return gymnasium.make(
-            "metaworld:Meta-World/MT1", env_name="push-v3", seed=seed, disable_env_checker=True
+            "metaworld:Meta-World/MT1", env_name=f"{task}-v3", seed=seed, disable_env_checker=True
         )
 
-    against_sync("metaworld/push", upstream, rounds, 2)
+    for task in ("push", "reach"):  # the reward of the first reads contacts
+        against_sync(f"metaworld/{task}", functools.partial(upstream, task), rounds, 2)
 
 
 if __name__ == "__main__":

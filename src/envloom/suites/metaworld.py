@@ -15,6 +15,7 @@ from envloom.core.plain_data import is_storable
 from envloom.core.simulator import ResetOptions, Simulator, Transition
 from envloom.core.suite import Recipe, Settings, Suite
 from envloom.errors import ConfigError
+from envloom.suites._metaworld_shortcuts import take_shortcuts
 from envloom.suites._time_limit import take_episode_limit
 from envloom.support.extras import install_command
 from envloom.support.values import Count, Natural, Size, fold
@@ -68,6 +69,7 @@ class MetaWorldSimulator(Simulator):
         game._set_task_called, game._partially_observable, game.seeded_rand_vec = True, False, True
         del game.sawyer_observation_space  # cached, and would clip the goal to zero
         game.max_path_length = settings.time_limit + settings.zero_action_start
+        take_shortcuts(game)
         self.action_space = game.action_space
         # The bounds of the goal differ from task to task, and tasks are to share a batch.
         self.observation_space = spaces.Box(-np.inf, np.inf, (_STATE_SIZE,), np.float64)
@@ -89,11 +91,11 @@ class MetaWorldSimulator(Simulator):
 
     def reset(self, seed: int | None, options: ResetOptions) -> None:
         game = self.game
-        if seed is not None or self._seen is None:
-            self._begin(int(self.rng.integers(2**32)) if seed is None else seed)
-        if self._goals:
-            game._last_rand_vec = self._goals[self.rng.choice(_GOALS)].copy()
         with self._unprofiled:
+            if seed is not None or self._seen is None:
+                self._begin(int(self.rng.integers(2**32)) if seed is None else seed)
+            if self._goals:
+                game._last_rand_vec = self._goals[self.rng.choice(_GOALS)].copy()
             self._seen, _ = game.reset()
         if self._settings.pixels:
             self._seen = self._frame()

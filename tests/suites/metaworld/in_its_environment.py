@@ -11,7 +11,7 @@ import metaworld
 import numpy as np
 import pytest
 from metaworld.env_dict import MT10_V3, MT50_V3
-from metaworld.policies import SawyerReachV3Policy
+from metaworld.policies import ENV_POLICY_MAP, SawyerReachV3Policy
 
 import envloom
 from envloom.suites._mujoco.gl_context import shared_context
@@ -84,6 +84,24 @@ def test_a_task_equals_the_package_and_its_snapshots_are_exact(task, tmp_path):
             np.testing.assert_equal(other.step(action), env.step(action))
             if at == 30:
                 np.testing.assert_array_equal(other.reset()[0], env.reset()[0])
+
+
+@pytest.mark.parametrize("task", TASKS if TASKS is MT50 else ["pick-place-v3", "stick-pull-v3"])
+def test_an_expert_sees_what_the_package_shows_it(task):
+    """Random play grips nothing."""
+    expert, grips = ENV_POLICY_MAP[task](), 0
+    with envloom.make(f"metaworld/{task}") as ours, upstream(task, 5) as theirs:
+        state, _ = ours.reset(seed=5)
+        theirs.reset(seed=5)
+        for _ in range(150):
+            with warnings.catch_warnings(action="ignore"):  # of its actions past the bounds
+                action = np.clip(expert.get_action(state.copy()), -1, 1).astype(np.float32)
+            state, reward, _, _, info = ours.step(action)
+            expected, expected_reward, _, _, expected_info = theirs.step(action)
+            np.testing.assert_equal((state, reward), (expected, expected_reward))
+            assert {key: info[key] for key in expected_info} == expected_info
+            grips += info["grasp_success"]
+    assert grips or TASKS is MT50
 
 
 @pytest.mark.parametrize("task", TASKS)
