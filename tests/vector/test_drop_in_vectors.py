@@ -340,3 +340,28 @@ def test_several_rewards_are_refused_with_the_fix():
         envs.set_attr("pay", [np.array([1.0, 2.0])], env_ids=[1])
         with pytest.raises(ConfigError, match=r"Env 1 gave the reward.*sums"):
             envs.step([0, 0])
+
+
+@pytest.mark.parametrize("wrappers", [[], [gymnasium.Wrapper]])
+@pytest.mark.parametrize("name", ["load", "plan", "save", "board"])
+def test_an_attribute_named_like_one_of_envlooms(name, wrappers):
+    def build():
+        env = gymnasium.make("CartPole-v1")
+        setattr(env.unwrapped, name, 1)
+        return env
+
+    with envloom.make_vec(build, 2, workers=0, wrappers=wrappers) as envs:
+        envs.set_attr(name, 2, env_ids=[1])
+        assert envs.get_attr(name) == (1, 2)
+        envs.reset()
+        envs.restore(envs.snapshot())
+        assert getattr(envs.get_attr("unwrapped")[1], name) == 2
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("name", ["CartPole-v1", "FrozenLake-v1"])
+def test_a_row_cannot_be_restored_behind_the_vectors_back(name, workers):
+    with envloom.make_vec(name, 2, workers=workers) as envs:
+        envs.reset()
+        with pytest.raises(ConfigError, match="bypass"):
+            envs.call("restore", envs.snapshot(0))

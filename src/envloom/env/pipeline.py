@@ -33,8 +33,7 @@ if TYPE_CHECKING:
     from envloom.config.plan import Plan
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
-_INTERFACE = {"plan", "snapshot", "restore", "save", "load", *dir(gymnasium.Wrapper), "env"}
-"""The names under which a pipeline answers for itself. Any other is first the environment's."""
+_GYMNASIUMS = frozenset({*dir(gymnasium.Wrapper), "env"})
 
 
 class GameRecorder(Protocol):
@@ -65,6 +64,9 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
 
     `begin`, `advance`, `reported` and `top` are the lean interface for vectors, without checks.
     """
+
+    _interface = _GYMNASIUMS | {"plan", "snapshot", "restore", "save", "load"}
+    """The names under which it answers for itself. Any other is first the environment's."""
 
     plan: "Plan" = None  # type: ignore[assignment]
     """Exactly what runs. The result of `wrap` has None."""
@@ -260,9 +262,15 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
         self.assigned[name] = value
         return True
 
+    def join_vector(self) -> None:
+        """A vector saves its rows itself, so an environment's own `load` or `plan` can be read."""
+        for layer in layers(self):
+            if isinstance(layer, Pipeline):
+                layer._interface = _GYMNASIUMS
+
     def _is_the_environments(self, name: str) -> bool:
         """A user's `board` or `stages` is not hidden by the pipeline's."""
-        return name not in _INTERFACE and any(
+        return name not in self._interface and any(
             hasattr(layer, name)
             for layer in layers(self.env)
             if not isinstance(layer, Pipeline | Tap)

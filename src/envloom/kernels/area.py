@@ -20,7 +20,7 @@ def shrinking(shape: tuple[int, ...], height: int, width: int) -> Callable[[Any]
     """A function that resizes images of this shape, where `can_resize` allows it."""
     across, down = taps("area", shape[1], width), taps("area", shape[0], height)
 
-    def shrink(image: np.ndarray) -> np.ndarray:
+    def shrink(image: np.ndarray) -> Any:
         narrowed = _summed_rows(cv2.transpose(image).reshape(shape[1], -1), *across)
         upright = cv2.transpose(narrowed.reshape(width, shape[0], -1))
         shrunk = _summed_rows(upright.reshape(shape[0], -1), *down)

@@ -4,7 +4,7 @@ It comes to what their pipelines would do, whose calls cost as much as half a Ca
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
@@ -44,8 +44,8 @@ class BareRows:
         """Pass by the wrappers of `gymnasium.make` whose checks are over. Call it after a reset."""
         env, limit, *rest = self._rows[row]
         if limit is None and env is self._pipelines[row].env:
-            if _is_plain(env, TimeLimit) and _is_spent(env.env):
-                limit, env = env, env.env
+            if _is_plain(env, TimeLimit) and _is_spent(inner := cast(Any, env).env):
+                limit, env = env, inner
             while _is_spent(env):
                 env = env.env
             self._rows[row] = (env, limit, *rest)

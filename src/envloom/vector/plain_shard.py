@@ -44,6 +44,8 @@ def spec_of(env: Pipeline) -> ShardSpec:
 class PlainShard(Shard):
     def __init__(self, pipelines: Sequence[Pipeline]) -> None:
         self._pipelines = list(pipelines)
+        for pipeline in pipelines:
+            pipeline.join_vector()
         self._declared = [pipeline.top.observation_space for pipeline in pipelines]
         self.spec = joined_spec((spec_of(pipeline), 1) for pipeline in pipelines)
         self._cursor: Any = [-1]

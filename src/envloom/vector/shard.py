@@ -12,7 +12,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from envloom.core.simulator import ResetOptions
-from envloom.errors import RefusedSnapshotError, SnapshotError, UnsupportedError
+from envloom.env.pipeline import Pipeline
+from envloom.errors import ConfigError, RefusedSnapshotError, SnapshotError, UnsupportedError
 from envloom.vector.buffers import ALL, ShardSpec, StepBuffers
 from envloom.vector.infos import FINAL_INFO, RESTARTED, InfoColumn, select
 
@@ -144,6 +145,8 @@ class Shard(abc.ABC):
         for row in rows.tolist():
             self.buffers.cursor[0] = row
             found = self.attribute(row, name)
+            if name in ("restore", "load") and isinstance(getattr(found, "__self__", 0), Pipeline):
+                raise bypass_error(name)
             results.append(found(*args, **kwargs) if callable(found) else found)
         return results
 
@@ -279,3 +282,7 @@ class Shard(abc.ABC):
         others = [column for column in columns if column.path != (RESTARTED,)]
         finals = [c._replace(path=(FINAL_INFO, *c.path)) for c in select(others, has_ended)]
         return finals + select(others, ~has_ended) + staying
+
+
+def bypass_error(name: str) -> ConfigError:
+    return ConfigError(f"call({name!r}) would bypass the vector environment. Use {name}().")

@@ -22,7 +22,7 @@ from envloom.vector.fitting import ACTIONS, OBSERVATIONS, batched_space
 from envloom.vector.interrupts import Exclusive, exclusive, held_signals
 from envloom.vector.results import StepResult, add_to
 from envloom.vector.saving import Saver
-from envloom.vector.shard import Timings
+from envloom.vector.shard import Timings, bypass_error
 from envloom.vector.stepping import Recorder, Stepper
 
 if TYPE_CHECKING:
@@ -201,8 +201,8 @@ class LoomVectorEnv(VectorEnv[Any, Any, np.ndarray], Exclusive):
 
         (frame,) = envs.call("render", env_ids=[0])
         """
-        if name in ("reset", "step", "close", "restore", "load"):
-            raise ConfigError(f"call({name!r}) would bypass the vector environment. Use {name}().")
+        if name in ("reset", "step", "close"):
+            raise bypass_error(name)
         ids = np.arange(self.num_envs) if env_ids is None else self._checked_ids(env_ids)
         results = self._run("call", np.sort(ids), name, args, kwargs)
         return tuple(results[at] for at in ids.argsort().argsort())
@@ -215,6 +215,8 @@ class LoomVectorEnv(VectorEnv[Any, Any, np.ndarray], Exclusive):
 
         envs.set_attr("gravity", [9.8, 1.6], env_ids=[0, 3])
         """
+        if name in ("reset", "step"):
+            raise ConfigError(f"set_attr cannot replace {name}. Do that in the factory.")
         ids = np.arange(self.num_envs) if env_ids is None else self._checked_ids(env_ids)
         if not isinstance(values, list | tuple):
             values = [values] * len(ids)

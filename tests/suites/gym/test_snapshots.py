@@ -133,12 +133,21 @@ def test_a_replay_uses_the_options_and_actions_as_they_were_given():
         assert_same(env.restore(env.snapshot()), observation)
 
 
-def test_a_replay_that_ends_elsewhere_is_an_error_and_needs_a_reset():
+def test_an_engine_that_reads_the_clock_is_refused():
     with envloom.make(lambda: Drifter(time.perf_counter)) as env:
         env.reset(seed=0)
+        with pytest.raises(envloom.UnsupportedError, match="plays on differently"):
+            env.snapshot()
+
+
+def test_a_replay_on_another_build_is_an_error_and_needs_a_reset(monkeypatch):
+    with envloom.make(Drifter) as env:
+        env.reset(seed=0)
         play(env, 3)
+        snapshot, step = env.snapshot(), Drifter.step
+        monkeypatch.setattr(Drifter, "step", lambda self, action: step(self, action / 2))
         with pytest.raises(envloom.SnapshotError, match="ended in another state"):
-            env.restore(env.snapshot())
+            env.restore(snapshot)
         with pytest.raises(gymnasium.error.ResetNeeded):
             play(env, 1)
 

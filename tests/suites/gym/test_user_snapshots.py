@@ -164,6 +164,36 @@ def test_a_wrapper_that_edits_and_views_the_physics(make, tmp_path):
     assert_resumes(make, tmp_path / "saved")
 
 
+class Edits(gymnasium.Wrapper):
+    def __init__(self, env, name):
+        super().__init__(env)
+        self.name, self.steps = name, 0
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps == 3:
+            self.array().flat[-1] += 1
+        return self.env.step(action)
+
+    def array(self):
+        base = self.unwrapped
+        return getattr(getattr(base, "physics", base).model, self.name)
+
+
+@pytest.mark.parametrize("name", ["geom_condim", "geom_group", "tex_data"])
+@pytest.mark.parametrize("task", ["Hopper-v5", "dmc/cartpole-swingup"])
+def test_an_edit_of_a_models_other_arrays_is_refused_or_undone(task, name):
+    with envloom.make(task, wrappers=[functools.partial(Edits, name=name)]) as env:
+        env.reset(seed=0)
+        array = env.get_wrapper_attr("array")()
+        snapshot, as_built = env.snapshot(), array.copy()
+        play(env, 3)
+        with pytest.raises(envloom.UnsupportedError, match=name):
+            env.snapshot()
+        env.restore(snapshot)
+        np.testing.assert_array_equal(array, as_built)
+
+
 class Borrows(gymnasium.Wrapper):
     def reset(self, **keywords):
         result = self.env.reset(**keywords)
@@ -220,6 +250,59 @@ def test_what_the_caller_shares_stays_shared_and_its_other_arguments_stay_its_ow
         assert longer.total_steps == 99
 
 
+def test_what_the_caller_hands_over_later_stays_shared():
+    with envloom.wrap(Scaled(None)) as env:
+        settings = env.unwrapped.settings = argparse.Namespace(scale=1)
+        generator = env.unwrapped.generator = np.random.default_rng(0)
+        env.reset()
+        snapshot = env.snapshot()
+        for scale in (2, 3):
+            env.restore(snapshot)
+            assert settings.scale == 1
+            settings.scale = scale
+            assert env.step(0)[1] == scale
+            env.snapshot()
+            draws = [env.unwrapped.generator.random(), generator.random()]
+            assert draws == np.random.default_rng(0).random(2).tolist()
+
+
+def test_what_the_environment_has_let_go_of_stays_the_callers():
+    with envloom.wrap(Scaled(None)) as env:
+        first = env.unwrapped.settings = argparse.Namespace(scale=1)
+        env.reset()
+        snapshot = env.snapshot()
+        second = env.unwrapped.settings = argparse.Namespace(scale=2)
+        first.scale = 3
+        env.restore(snapshot)
+        assert (env.step(0)[1], first.scale, second.scale) == (1, 3, 2)
+
+
+def test_an_iterator_that_environments_share_is_refused():
+    levels = itertools.count()
+    with envloom.make_vec(lambda: Scaled(levels), 2, workers=0) as envs:
+        envs.reset()
+        with pytest.raises(envloom.UnsupportedError, match="'settings' is an iterator"):
+            envs.snapshot()
+
+
+_heights = np.zeros(2**18)
+
+
+class DigsLate(Counter):
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        _heights[0] += observation[0] > 9
+        return observation, _heights[0], *rest
+
+
+def test_a_large_global_that_first_changes_after_the_snapshot():
+    with envloom.make(lambda: DigsLate(99)) as env:
+        env.reset()
+        snapshot, expected = env.snapshot(), play(env, 20)
+        env.restore(snapshot)
+        assert_same(play(env, 20), expected)
+
+
 def test_a_restore_rewinds_no_generator_of_the_callers():
     with mixed(KEPT["Fixtures"])() as env:
         env.reset()
@@ -239,6 +322,45 @@ class DrawsLate(Counter):
 
 def test_a_global_generator_that_is_first_drawn_from_after_the_snapshot(tmp_path):
     assert_resumes(lambda: envloom.make(lambda: DrawsLate(99)), tmp_path / "saved", 3)
+
+
+class Noisy(gymnasium.RewardWrapper):
+    steps = 0
+
+    def reward(self, reward):
+        self.steps += 1
+        return reward + (random.gauss() if self.steps > 50 else 0)
+
+
+@pytest.mark.parametrize("has_spare", [False, True])
+def test_also_by_two_layers_or_from_a_spare_normal_number(has_spare, tmp_path):
+    random.seed(0)
+    for _ in range(has_spare):
+        random.gauss()
+    make = functools.partial(envloom.make, lambda: Noisy(Counter(99)), wrappers=[Noisy])
+    assert_resumes(make, tmp_path / "saved", 3)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_however_long_after(workers):
+    class DrawsLater(gymnasium.Wrapper):
+        steps = 0
+
+        def step(self, action):
+            self.steps += 1
+            observation, _, *rest = self.env.step(action)
+            return observation, random.random() if self.steps > 10_050 else 0.0, *rest
+
+    with envloom.make_vec("toy/counter", 1, wrappers=[DrawsLater], workers=workers) as envs:
+        envs.reset()
+        snapshot, scores = envs.snapshot(), []
+        for _ in range(2):
+            envs.restore(snapshot)
+            score = 0
+            while not score:
+                score = envs.step([0])[1][0]
+            scores.append(score)
+        assert scores[0] == scores[1]
 
 
 def test_a_draw_inside_a_library_is_seen():

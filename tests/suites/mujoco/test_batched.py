@@ -377,3 +377,16 @@ def test_video(tmp_path):
 @pytest.mark.parametrize("name", ["Hopper-v5", "dmc/walker-walk"])
 def test_conformance(name):
     check(name, steps=30, workers=(0,))
+
+
+@pytest.mark.parametrize("tuned", [True, False])
+@pytest.mark.parametrize("name", ["Hopper-v5", "dmc/cartpole-swingup"])
+def test_the_callers_own_mujoco_keeps_its_profiler(name, tuned):
+    import mujoco
+
+    with envloom.make_vec(name, 2, workers=0, tuned=tuned) as envs:
+        envs.reset(seed=0)
+        envs.step(envs.action_space.sample())
+        model = mujoco.MjModel.from_xml_string("<mujoco/>")
+        mujoco.mj_step(model, data := mujoco.MjData(model))
+        assert data.timer[mujoco.mjtTimer.mjTIMER_STEP].duration > 0

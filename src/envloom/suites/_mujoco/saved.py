@@ -113,10 +113,18 @@ class _Arrays:
             view[:] = values[end - view.size : end]
 
 
+def unsaved_arrays(model: Any) -> dict[str, np.ndarray]:
+    return {
+        name: array
+        for name, array in _arrays(model).items()
+        if name.startswith(_ASSETS) or not (array.dtype.kind == "f" or name in _SWITCHES)
+    }
+
+
 def _real_arrays(owner: Any) -> list[str]:
+    return [name for name, array in _arrays(owner).items() if array.dtype.kind == "f"]
+
+
+def _arrays(owner: Any) -> dict[str, np.ndarray]:
     values = {name: getattr(owner, name) for name in dir(owner) if not name.startswith("_")}
-    return [
-        name
-        for name, value in values.items()
-        if isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.size
-    ]
+    return {name: one for name, one in values.items() if isinstance(one, np.ndarray) and one.size}

@@ -128,7 +128,7 @@ class GymBatch(MujocoBatch):
             self.data.xipos[-1, : len(error)] += error * masses.sum() / masses[-1] / 2
         raise SnapshotError("The saved position does not fit the saved physics.")
 
-    def _noise(self, row: int, seed: int | None) -> np.ndarray:
+    def _noise(self, row: int, seed: int | None) -> Any:
         """What a reset adds to the positions and velocities."""
         if seed is not None:
             self._generators[row] = seeding.np_random(seed)

@@ -24,6 +24,7 @@ from envloom.suites.gym import state
 from envloom.suites.gym.objects.draws import DrawWatch, is_watching
 from envloom.suites.gym.objects.keeper import Kept, ObjectKeeper, native_refusal, objects_within
 from envloom.suites.gym.objects.rebuild import MissingCodeError
+from envloom.suites.gym.rehearsal import rehearse
 
 _OBJECTS = "<objects>"
 _OWN = "own state"
@@ -46,7 +47,10 @@ class EnvState:
         if self._log is not None:
             self._walked.insert(0, self._base)
         self._before_reset: Kept | RefusedSnapshotError | None = None
+        self._earliest: tuple[dict[str, Any], dict[str, Any]] | None = None
+        """The start and the log of the first episode that was played."""
         self._resets = 0
+        self._runs_in_a_fork = True
         if self._walked:
             mentioned: set[str] = set()
             # Whatever stops a survey must stop snapshots only, which survey again and say why.
@@ -64,14 +68,20 @@ class EnvState:
         self._refuse_draws(self._watch.global_source)
         kept = self._kept()  # which can say where a new generator is made
         self._refuse_draws(self._watch.system_source)
-        graph = {"now": kept.state, "generators": self._watch.save()}
+        graph: dict[str, Any] = {"now": kept.state, "generators": self._watch.save()}
         graph["spaces"] = {
             name: space.np_random.bit_generator.state for name, space in self._sampled_spaces()
         }
+        if not any(map(state.saves_itself, self._layers)):
+            for model in self._objects.models:
+                model.require_unedited()
+            graph["models as built"] = True
+        whole = [*saved, [_OBJECTS, graph]]
         if kept.natives:
-            graph["before reset"] = self._start_of_replay(kept).state
-            saved[-1][1] = self._layers[-1].save()
-        return [*saved, [_OBJECTS, graph]]
+            before = self._start_of_replay(kept)
+            graph["before reset"], saved[-1][1] = before.state, self._layers[-1].save()
+            self._require_exact_replay(whole, before, kept)
+        return whole
 
     def load(self, saved: list[Any]) -> None:
         graph = saved[-1][1] if saved[-1][0] == _OBJECTS else None
@@ -140,14 +150,15 @@ class EnvState:
     def _load_graph(self, graph: dict[str, Any], states: list[Any]) -> None:
         if graph["now"]["needs reset"]:
             self._warm_up()
+        for model in self._objects.models if graph.get("models as built") else ():
+            model.undo_edits()
         for layer, saved in zip(self._layers, states, strict=True):
             if layer is not self._log and not _is_among(layer, self._walked):
                 self._load_layer(layer, saved)
         if self._log is not None:
             self._before_reset = None
             if "before reset" in graph:
-                self._objects.load(graph["before reset"], self._known(), only_base=True)
-                self._replay(states[-1])
+                self._replay_from(graph["before reset"], states[-1])
         try:
             self._objects.load(graph["now"], self._known())
         except MissingCodeError:
@@ -158,6 +169,10 @@ class EnvState:
             if name in graph["spaces"]:
                 space.np_random.bit_generator.state = graph["spaces"][name]
         self._watch.load(graph["generators"])
+
+    def _replay_from(self, start: dict[str, Any], log: dict[str, Any]) -> None:
+        self._objects.load(start, self._known(), only_base=True)
+        self._replay(log)
 
     def _replay(self, log: dict[str, Any]) -> None:
         assert self._log is not None
@@ -174,13 +189,17 @@ class EnvState:
         """A replay starts from what earlier episodes left behind, such as a count of them."""
         assert self._log is not None
         self._resets += 1
+        if self._earliest is None and isinstance(before := self._before_reset, Kept):
+            with contextlib.suppress(RefusedSnapshotError):
+                if (log := self._log.save())["actions"]:
+                    self._earliest = before.state, log
         try:
             self._before_reset = kept = self._kept(only_base=True)
         except RefusedSnapshotError as refused:
             self._before_reset = refused
             return
         if self._resets > 1 and not kept.natives:  # a whole episode has made no engine
-            self._log.is_active, self._before_reset = False, None
+            self._log.is_active, self._before_reset, self._earliest = False, None, None
 
     def _start_of_replay(self, now: Kept) -> Kept:
         before = self._before_reset
@@ -190,10 +209,24 @@ class EnvState:
             assert self._log is not None
             self._log.is_active = True
             raise native_refusal(*now.natives[0], "and this episode was not logged for a replay")
-        for value, place in before.natives:
-            if isinstance(value, Iterator) and any(value is other for other, _ in now.natives):
+        for value, place in _lasting(before, now):
+            if isinstance(value, Iterator):
                 raise native_refusal(value, place, "which runs on from episode to episode")
         return before
+
+    def _require_exact_replay(self, saved: list[Any], before: Kept, now: Kept) -> None:
+        assert self._log is not None
+        lasting, earliest = _lasting(before, now), self._earliest
+        fault = None
+        if self._runs_in_a_fork:
+            replay = functools.partial(self._replay_from, *earliest) if earliest else lambda: None
+            fault = rehearse(self._log, lambda: self.load(saved), replay if lasting else None)
+            self._runs_in_a_fork = fault is not None
+        if fault:
+            raise native_refusal(*(lasting or now.natives)[0], f"and {fault}")
+        if fault is None and lasting:
+            reason = "which lasts from episode to episode, and cannot be tried in a fork"
+            raise native_refusal(*lasting[0], reason)
 
     def _sampled_spaces(self) -> Iterator[tuple[str, gymnasium.Space[Any]]]:
         """A wrapper's `self.action_space` is that of a layer beneath, which may not be walked."""
@@ -220,6 +253,16 @@ class EnvState:
                 within = objects_within(layer, [one for one in others if one is not layer])
                 found |= {f"layer {at}@{address}": value for address, value in within.items()}
         return found
+
+
+def _lasting(before: Kept, now: Kept) -> list[tuple[Any, Any]]:
+    """The native objects that have outlived a reset. JAX's cannot change."""
+    present = {id(value) for value, _ in now.natives}
+    return [
+        (value, place)
+        for value, place in before.natives
+        if id(value) in present and not type(value).__module__.startswith("jax")
+    ]
 
 
 def _own_state(layer: Any) -> dict[str, Any]:

@@ -84,6 +84,10 @@ class EpisodeLog(Keeper):
         self._score += _total(self._latest[1])
         return self._latest
 
+    @property
+    def has_ended(self) -> bool:
+        return bool(self._actions and (self._latest[2] or self._latest[3]))
+
     def save(self) -> dict[str, Any]:
         if len(self._actions) > MOST_REPLAYED_STEPS:
             raise RefusedSnapshotError(

@@ -3,9 +3,10 @@
 The call is a loop over rows. `jax.vmap` takes half the time, but rounds some positions differently.
 """
 
+import collections
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,44 +21,79 @@ from envloom.suites.smax.simulator import CompiledMap, SmaxBattle, jax
 _LEAST_CAPACITY = 32
 
 
+class _Table(NamedTuple):
+    """All that a call takes and gives, with a row for each battle."""
+
+    world: Any
+    shown: Any
+    keys: Any
+    actions: Any
+    queue: Any
+    """The rows to play, in order, then -1."""
+
+
+class _Packing:
+    """Lays a table's arrays side by side, one block for each dtype: JAX charges by the array."""
+
+    def __init__(self, table: _Table) -> None:
+        leaves, self._structure = jax.tree.flatten(table)
+        self._places = []
+        widths: collections.Counter[str] = collections.Counter()
+        for leaf in leaves:
+            start = widths[leaf.dtype.name]
+            widths[leaf.dtype.name] += leaf[0].size
+            self._places.append((leaf.dtype.name, start, widths[leaf.dtype.name], leaf.shape))
+
+    def packed(self, table: _Table, library: Any) -> dict[str, Any]:
+        blocks = collections.defaultdict(list)
+        for leaf in jax.tree.leaves(table):
+            blocks[leaf.dtype.name].append(leaf.reshape(len(leaf), -1))
+        return {dtype: library.concatenate(parts, 1) for dtype, parts in blocks.items()}
+
+    def table(self, blocks: dict[str, Any]) -> Any:
+        """Of NumPy's blocks it gives views."""
+        leaves = [blocks[dtype][:, a:b].reshape(shape) for dtype, a, b, shape in self._places]
+        return jax.tree.unflatten(self._structure, leaves)
+
+
 class _Mapped:
-    """A map's reset and step for the first `count` of `rows`. A `table` is what they give."""
+    """A map's reset and step for the rows in a packed table's queue."""
 
     def __init__(self, single: CompiledMap, size: int) -> None:
-        def reset(row: Any, keys: Any, table: Any) -> Any:
-            return single.traced_reset(keys[row])
+        def reset(row: Any, table: _Table) -> Any:
+            return single.traced_reset(table.keys[row])
 
-        def step(row: Any, keys: Any, table: Any, actions: Any) -> Any:
-            world = jax.tree.map(lambda leaf: leaf[row], table[0])
-            return single.traced_step(keys[row], world, actions[row])
+        def step(row: Any, table: _Table) -> Any:
+            world = jax.tree.map(lambda leaf: leaf[row], table.world)
+            return single.traced_step(table.keys[row], world, table.actions[row])
 
         with jax.default_device(jax.devices("cpu")[0]):
-            one = single.reset(np.zeros(2, np.uint32))
-            self.blank = jax.tree.map(lambda leaf: np.zeros((size, *leaf.shape), leaf.dtype), one)
-            given = (
-                np.int32(0),
-                np.zeros(size, np.int32),
-                np.zeros((size, 2), np.uint32),
-                self.blank,
+            key, actions = np.zeros(2, np.uint32), np.zeros(single.env.num_allies, np.int32)
+            one = _Table(*single.reset(key), key, actions, np.int32(0))  # type: ignore[call-arg]
+            blank = jax.tree.map(lambda leaf: np.zeros((size, *leaf.shape), leaf.dtype), one)
+            self.packing = _Packing(blank)
+            self.blank = self.packing.packed(blank, np)
+            self.reset, self.step = (
+                jax.jit(_over_rows(function, self.packing)).lower(self.blank).compile()
+                for function in (reset, step)
             )
-            actions = np.zeros((size, single.env.num_allies), np.int32)
-            self.reset = jax.jit(_over_rows(reset)).lower(*given).compile()
-            self.step = jax.jit(_over_rows(step)).lower(*given, actions).compile()
 
 
-def _over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
-    def mapped(count: Any, rows: Any, keys: Any, table: Any, *others: Any) -> Any:
+def _over_rows(function: Callable[..., Any], packing: _Packing) -> Callable[..., Any]:
+    def mapped(blocks: dict[str, Any]) -> Any:
+        table = packing.table(blocks)
+
         def write(at: Any, written: Any) -> Any:
-            row = rows[at]
-            values = function(row, keys, table, *others)
+            row = table.queue[at]
             put = jax.lax.dynamic_update_index_in_dim
             return jax.tree.map(
                 lambda leaf, value: put(leaf, jax.numpy.asarray(value, leaf.dtype), row, 0),
                 written,
-                values,
+                function(row, table),
             )
 
-        return jax.lax.fori_loop(0, count, write, table)
+        world, shown = jax.lax.fori_loop(0, (table.queue >= 0).sum(), write, table[:2])
+        return packing.packed(table._replace(world=world, shown=shown), jax.numpy)
 
     return mapped
 
@@ -79,10 +115,10 @@ class SmaxBatch(ArraySimulator):
         # Each capacity takes seconds to compile, and rows that are not listed take no time.
         size = max(_LEAST_CAPACITY, 1 << (self.size - 1).bit_length())
         self._mapped = _mapped(self.plain.map, size)
-        self._table = self._mapped.blank
+        self._blocks = {dtype: block.copy() for dtype, block in self._mapped.blank.items()}
+        self._table = self._mapped.packing.table(self._blocks)
         self._rows = np.arange(self.size, dtype=np.intp)
         self._keys = np.zeros((size, 2), np.uint32)
-        self._actions = np.zeros((size, self._allies), np.int32)
         self._scores = np.zeros(size)
         self._generators = RowGenerators(self.size)
 
@@ -99,9 +135,9 @@ class SmaxBatch(ArraySimulator):
 
     def step(self, index: Index, actions: np.ndarray) -> FrameResult:
         index = self._rows[index]
-        self._actions[index] = actions
-        self._run(self._mapped.step, index, self._actions)
-        *_, rewards, has_ended = self._table[1]
+        self._table.actions[index] = actions
+        self._run(self._mapped.step, index)
+        *_, rewards, has_ended = self._table.shown
         rewards = rewards[index].astype(np.float64)
         self._scores[index] += rewards
         allies, enemies = self._alive(index)
@@ -130,34 +166,33 @@ class SmaxBatch(ArraySimulator):
 
     def show(self, row: int, frames: int) -> None:
         plain, seen = self.plain, self._observations(row)
-        plain.world = jax.tree.map(lambda leaf: leaf[row], self._table[0])
+        plain.world = jax.tree.map(lambda leaf: leaf[row].copy(), self._table.world)
         plain.show(seen[OBSERVATION], seen[ACTION_MASK], seen[ALIVE], seen[STATE])
         plain.scores, plain.rng = np.full(self._allies, self._scores[row]), self._generators[row]
 
     def load(self, row: int, state: Any) -> Any:
         plain = self.plain
         plain.load(state)
-        if self._table is self._mapped.blank or not self._table[1][0].flags.writeable:
-            self._table = jax.tree.map(np.array, self._table)
         seen = plain.observation
         values = plain.world, (seen[OBSERVATION], seen[ACTION_MASK], seen[STATE], 0.0, False)
-        for leaf, value in zip(*map(jax.tree.leaves, (self._table, values)), strict=True):
+        for leaf, value in zip(*map(jax.tree.leaves, (self._table[:2], values)), strict=True):
             leaf[row] = value
         self._scores[row], self._generators[row] = plain.scores[0], plain.rng
         return seen
 
-    def _run(self, call: Callable[..., Any], rows: np.ndarray, *others: np.ndarray) -> None:
+    def _run(self, call: Callable[..., Any], rows: np.ndarray) -> None:
+        table = self._table
         self._generators.words(rows, self._keys)
-        padded = np.zeros(len(self._keys), np.int32)
-        padded[: len(rows)] = rows
-        table = call(np.int32(len(rows)), padded, self._keys, self._table, *others)
-        self._table = jax.tree.map(np.asarray, table)
+        table.keys[:], table.queue[: len(rows)], table.queue[len(rows) :] = self._keys, rows, -1
+        # All must be done before any block that the call reads is written.
+        for dtype, block in jax.tree.map(np.asarray, call(self._blocks)).items():
+            self._blocks[dtype][...] = block
 
     def _alive(self, index: Index | int) -> tuple[np.ndarray, np.ndarray]:
-        alive = self._table[0].state.unit_alive[index]
+        alive = self._table.world.state.unit_alive[index]
         return alive[..., : self._allies], alive[..., self._allies :]
 
     def _observations(self, index: Index | int) -> dict[str, np.ndarray]:
-        observations, masks, states = (leaf[index] for leaf in self._table[1][:3])
+        observations, masks, states = (leaf[index] for leaf in self._table.shown[:3])
         alive = self._alive(index)[0]
         return {OBSERVATION: observations, ACTION_MASK: masks, ALIVE: alive, STATE: states}

@@ -17,6 +17,7 @@ import cloudpickle
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from envloom.support.role import become_worker
 from envloom.vector.buffers import StepBuffers
 from envloom.vector.shard import Shard
 from envloom.vector.transports import messages
@@ -127,6 +128,7 @@ class _Worker:
 def main() -> None:
     incoming, outgoing, memory = map(int, sys.argv[1:4])
     del sys.argv[1:]
+    become_worker()
     os.set_inheritable(memory, False)
     _leave_signals_to_the_caller()
     faulthandler.enable()

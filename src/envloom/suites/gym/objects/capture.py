@@ -19,7 +19,7 @@ from envloom.suites.gym.objects.classify import (
     kind_beneath,
     pygame_kind,
 )
-from envloom.suites.gym.objects.draws import global_generator_of
+from envloom.suites.gym.objects.global_generators import global_generator_of
 from envloom.suites.gym.objects.nodes import BOUND, LEFT, Node, Origins, Place
 from envloom.suites.gym.objects.program import Program, label_of
 

@@ -12,7 +12,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from envloom.suites.gym.objects import kinds, library_kinds
-from envloom.suites.gym.objects.draws import global_generator_of, is_watching
+from envloom.suites.gym.objects.draws import is_watching
+from envloom.suites.gym.objects.global_generators import global_generator_of
 from envloom.suites.gym.objects.program import is_library
 
 _OUTPUT_MODULES: tuple[str, ...] = (

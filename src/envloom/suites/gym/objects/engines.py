@@ -89,6 +89,11 @@ def memories_of(value: Any) -> list[Any]:
     return [value] if is_memory else []
 
 
+def model_of(value: Any) -> Any:
+    """The MuJoCo model that this is or holds, or None."""
+    return next((one for one in memories_of(value) if _is_instance(one, "mujoco", "MjModel")), None)
+
+
 def fields_of(value: Any) -> dict[str, np.ndarray]:
     """The arrays of real numbers in a MuJoCo object, by names such as `1.qpos`."""
     fields = {}

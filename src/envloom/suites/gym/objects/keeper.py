@@ -1,6 +1,7 @@
 """The objects of an environment's layers, kept together so that what they share stays shared."""
 
 import dataclasses
+import weakref
 from collections.abc import Iterator
 from types import CellType
 from typing import Any
@@ -8,13 +9,18 @@ from typing import Any
 import gymnasium
 
 from envloom.errors import RefusedSnapshotError, SnapshotError
-from envloom.suites.gym.objects import review
+from envloom.suites.gym.objects import kinds, review
 from envloom.suites.gym.objects.capture import Capture
 from envloom.suites.gym.objects.classify import attributes_of
-from envloom.suites.gym.objects.nodes import Origins, refusal
+from envloom.suites.gym.objects.engines import model_of
+from envloom.suites.gym.objects.loans import Loans
+from envloom.suites.gym.objects.model_edits import ModelAsBuilt
+from envloom.suites.gym.objects.nodes import Node, Origins, refusal
 from envloom.suites.gym.objects.program import Program
 from envloom.suites.gym.objects.rebuild import Rebuild
 from envloom.suites.gym.objects.shared import SharedVariables
+
+_keepers: "weakref.WeakSet[ObjectKeeper]" = weakref.WeakSet()
 
 
 @dataclasses.dataclass
@@ -54,6 +60,15 @@ class ObjectKeeper:
             and (checksum := review.native_checksum(survey.values[at])) is not None
         ]
         """Native objects that layers only call, which are no state for as long as they stay so."""
+        holders = {id(model_of(one)): one for one in [*survey.values, *known.values()]}
+        self.models = [ModelAsBuilt(one) for one in holders.values() if model_of(one) is not None]
+        self._loans = Loans()
+        self._iterators = {
+            id(value): (value, place)
+            for value, place, node in survey.found()
+            if issubclass(type(value), Iterator) and "#" in place.root and _is_remade(node)
+        }
+        _keepers.add(self)
         self._shared = SharedVariables(
             self.program,
             lambda: self._capture(self._with_layers()),
@@ -68,6 +83,8 @@ class ObjectKeeper:
         capture = self._captured_layers(known, only_base)
         variables = self._shared.save(capture)
         capture.finish()
+        if not only_base:
+            self._require_own_iterators()
         constant = {id(one) for one, _, was in self._called if review.native_checksum(one) == was}
         for at in [at for at in capture.natives if id(capture.values[at]) in constant]:
             capture.natives.remove(at)
@@ -83,12 +100,14 @@ class ObjectKeeper:
         if natives:
             review.leave_engines(capture, and_large_arrays=only_base)
         review.require_repeatable_sets(capture, self.program)
+        loans = self._loans.note(capture, only_base)
         state = {
             "nodes": review.plain_nodes(capture),
             "variables": variables,
             "built with": self._built_with,
             "constant": [id(one) in constant for one, _, _ in self._called],
             "needs reset": needs_reset or bool(natives),
+            "loans": loans,
         }
         return Kept(state, natives)
 
@@ -100,13 +119,15 @@ class ObjectKeeper:
                     f"It leaves out a {type(value).__name__} ({place}), which has changed since."
                 )
         protected: set[int] = set()
-        if only_base:
-            # The reset that follows may have to release what the engine holds now.
+        listed, loans = state.get("loans", []), {}
+        if only_base or self._loans.has_any(listed):
             present = self._captured_layers(known, only_base)
             present.finish()
-            protected = {id(present.values[at]) for at in review.leave_engines(present)}
+            loans = self._loans.still_held(listed, present)
+            if only_base:  # the reset that follows may have to release what the engine holds now
+                protected = {id(present.values[at]) for at in review.leave_engines(present)}
         rebuild = Rebuild(
-            state["nodes"], self.program, self._origins, self._with_layers(), protected
+            state["nodes"], self.program, self._origins, self._with_layers(), protected, loans
         )
         names = zip(self._layers, self._built_with, state["built with"], strict=True)
         self._shared.restore_unchanged(state["variables"])
@@ -120,6 +141,13 @@ class ObjectKeeper:
     def read_present_code(self, known: dict[Any, Any]) -> None:
         """Learns of functions and classes that the layers were given after they were built."""
         self._captured_layers(known, only_base=False)
+
+    def _require_own_iterators(self) -> None:
+        """An iterator cannot be wound back, so each environment would go on with a copy."""
+        for other in list(_keepers) if self._iterators else ():
+            for key in self._iterators.keys() & other._iterators if other is not self else ():
+                problem = "is an iterator that another environment shares"
+                raise refusal(self._iterators[key][1], problem, "Give each one its own.")
 
     def _captured_layers(self, known: dict[Any, Any], only_base: bool) -> Capture:
         if only_base:
@@ -135,6 +163,11 @@ class ObjectKeeper:
 
     def _with_layers(self) -> dict[Any, Any]:
         return {**self._known, **{f"open layer {at}": one for at, one in enumerate(self._layers)}}
+
+
+def _is_remade(node: Node) -> bool:
+    kind = kinds.BY_NAME.get(node.kind)
+    return kind is not None and kind.fill is None
 
 
 def native_refusal(value: Any, place: Any, reason: str = "") -> RefusedSnapshotError:

@@ -21,7 +21,7 @@ import numpy as np
 from gymnasium.utils import seeding
 
 from envloom.suites.gym.objects import bytecode
-from envloom.suites.gym.objects.draws import global_generator_of
+from envloom.suites.gym.objects.global_generators import global_generator_of
 
 ABSENT: Any = object()
 

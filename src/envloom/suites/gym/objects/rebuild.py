@@ -20,7 +20,10 @@ class MissingCodeError(SnapshotError):
 
 
 class Rebuild:
-    """Whatever has its id in `protected` stays as it is, where it is."""
+    """Whatever has its id in `protected` stays as it is, where it is.
+
+    `loans` has, by their nodes, objects to refill besides those that the constructor made.
+    """
 
     def __init__(
         self,
@@ -29,6 +32,7 @@ class Rebuild:
         origins: Origins,
         known: dict[Any, Any],
         protected: Set[int] = frozenset(),
+        loans: dict[int, Any] | None = None,
     ) -> None:
         self._nodes = [Node(*row) for row in table]
         self._program, self._origins, self._known = program, origins, known
@@ -37,6 +41,9 @@ class Rebuild:
         self._claimed: set[int] = set()
         self._filled: set[int] = set()
         self._completed: set[int] = set()
+        for at, value in (loans or {}).items():
+            if kinds.BY_NAME[self._nodes[at].kind].fits(value, self._nodes[at].data):
+                self._made[at] = value
 
     def run(self, added_since: dict[int, set[str]] | None = None) -> None:
         """`added_since` has, by an object's id, attributes that its constructor has gained."""

@@ -1,6 +1,7 @@
 """Globals, class attributes and closed-over variables, which are state only if they change."""
 
 import dataclasses
+import math
 import sys
 import weakref
 from collections.abc import Callable
@@ -17,6 +18,14 @@ from envloom.suites.gym.objects.rebuild import Rebuild
 _first_digests: "weakref.WeakKeyDictionary[Any, dict[str, bytes | None]]"
 _first_digests = weakref.WeakKeyDictionary()
 """By owner and name, as the first environment in this process found them."""
+_MOST_SPARE_BYTES = 2**28
+
+
+class _Spare(list[Any]):
+    """A copy that is too large for every snapshot to hold, so the process holds it once."""
+
+
+_spares: "weakref.WeakValueDictionary[bytes | None, _Spare]" = weakref.WeakValueDictionary()
 
 
 @dataclasses.dataclass
@@ -26,6 +35,8 @@ class _AsBuilt:
     copy: list[Any] | None
     """Its nodes and reference, unless it is large or holds a native object."""
     is_always_kept: bool
+    wants_spare: bool
+    spare: _Spare | None = None
 
 
 class SharedVariables:
@@ -55,6 +66,8 @@ class SharedVariables:
                     changed[label] = {} if value is ABSENT else capture.add(value, label)
                 else:
                     unchanged[label] = as_built.copy
+                    if as_built.wants_spare and as_built.spare is None:
+                        as_built.spare = _spares.get(as_built.digest) or self._spare(variable)
         return {"changed": changed, "unchanged": unchanged}
 
     def restore_unchanged(self, saved: dict[str, Any]) -> None:
@@ -63,12 +76,12 @@ class SharedVariables:
                 if self._program.is_new(variable) and label not in saved["changed"]:
                     variable.set(ABSENT)
             elif label in self._as_built and self._has_changed(variable):
-                if saved["unchanged"][label] is None:
+                if (copy := saved["unchanged"][label] or self._as_built[label].spare) is None:
                     raise SnapshotError(
                         f"It leaves out {label}, which was still as built and is too large or "
                         "native to copy, but has changed since. Make it an attribute."
                     )
-                table, reference = saved["unchanged"][label]
+                table, reference = copy
                 rebuild = self._new_rebuild(table)
                 rebuild.run()
                 _assign(variable, rebuild, reference)
@@ -85,14 +98,23 @@ class SharedVariables:
         if isinstance(owner, dict):
             module = sys.modules.get(owner.get("__name__", ""))
             owner = module if module is not None and vars(module) is owner else None
-        is_small = sum(map(review.size, capture.nodes)) <= LARGE_BYTES and not capture.natives
+        size = math.inf if capture.natives else sum(map(review.size, capture.nodes))
+        is_small = size <= LARGE_BYTES
         if is_small and isinstance(owner, type | FunctionType | ModuleType):
             first = _first_digests.setdefault(owner, {}).setdefault(variable.name, digest)
             digest = digest if digest == first else None
         # A factory may have drawn it, so that a twin has another. These types hold settings.
         is_drawn = isinstance(owner, CellType) and not isinstance(variable.get(), dict | str | None)
         copy = [review.plain_nodes(capture), reference] if is_small else None
-        return _AsBuilt(digest, copy, is_small and is_drawn)
+        return _AsBuilt(
+            digest, copy, is_small and is_drawn, LARGE_BYTES < size <= _MOST_SPARE_BYTES
+        )
+
+    def _spare(self, variable: Variable) -> _Spare:
+        capture, reference = self._captured(variable)
+        spare = _Spare([review.plain_nodes(capture), reference])
+        _spares[self._as_built[variable.label].digest] = spare
+        return spare
 
     def _captured(self, variable: Variable) -> tuple[Capture, Any]:
         capture, value = self._new_capture(), variable.get()
