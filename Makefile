@@ -1,10 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Installing envloom is also what compiles its Atari core.
+# Installing envloom is also what compiles its C.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements.lock \
 	--reinstall-package envloom
-SOURCES := pyproject.toml requirements.lock setup.py $(wildcard src/envloom/kernels/atari/*.[ch])
+SOURCES := pyproject.toml requirements.lock setup.py $(wildcard src/envloom/kernels/*/*.[ch])
 # Files go in their own order, since by default the long ones of a single test would come last.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 # Each worker is a new interpreter, which would compile all that it imports again.
@@ -40,6 +40,7 @@ lint: $(VENV)/.test
 c-checks: $(VENV)/.test
 	PYTHONPATH=tests $(BIN)/python tests/kernels/atari/check_console.py
 	$(BIN)/python tests/kernels/atari/check_batch.py
+	$(BIN)/python tests/kernels/check_quiet.py
 
 docs: $(VENV)/.docs
 	$(BIN)/mkdocs build

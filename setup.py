@@ -1,6 +1,6 @@
-"""Builds the Atari core. Everything else about the package is in pyproject.toml.
+"""Builds the C. Everything else about the package is in pyproject.toml.
 
-After a change to its C, `python setup.py -q build_ext --inplace` rebuilds it in a checkout.
+After a change to it, `python setup.py -q build_ext --inplace` rebuilds it in a checkout.
 """
 
 from pathlib import Path
@@ -25,6 +25,15 @@ setup(
             ],
             extra_link_args=["-pthread"],
             optional=True,  # without a C compiler the install succeeds, and Atari runs on ALE
-        )
+        ),
+        *(
+            Extension(
+                f"envloom.kernels.quiet._{name}",
+                sources=[f"src/envloom/kernels/quiet/{name}.c"],
+                extra_compile_args=["-std=gnu11", "-g0"],
+                optional=True,
+            )
+            for name in ("rows", "exchange")
+        ),
     ]
 )

@@ -1,7 +1,8 @@
-"""Passing by the wrappers of `gymnasium.make` changes nothing that their user can see."""
+"""The loop over environments without stages changes nothing that their user can see."""
 
 import contextlib
 import functools
+import sys
 
 import gymnasium
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from gymnasium.vector import SyncVectorEnv
 
 import envloom
+from envloom.kernels import quiet
 
 from support.replays import assert_same
 
@@ -50,3 +52,66 @@ def test_the_count_of_steps_after_a_restore(both):
     both[0].step(np.zeros((2, 1), np.float32))
     both[0].restore(snapshot)
     assert_play_alike(*both, 12)
+
+
+class Returns(gymnasium.Env):
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, result, shape=(2, 3)):
+        self.result, self.observation_space = result, gymnasium.spaces.Box(-9, 9, shape)
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(self.observation_space.shape, np.float32), {}
+
+    def step(self, action):
+        return self.result
+
+
+def stepped(result, **keywords):
+    build = lambda: gymnasium.wrappers.TimeLimit(Returns(result, **keywords), 3)  # noqa: E731
+    with envloom.make_vec(build, 2, workers=0) as envs:
+        envs.reset()
+        try:
+            return [envs.step([0, 1]) for _ in range(9)]
+        except envloom.EnvloomError as error:
+            return type(error)
+
+
+GRID = np.arange(6, dtype=np.float32).reshape(2, 3)
+USUAL = GRID, 0.5, False, False, {}
+ODD_ITEMS = [
+    *((0, seen) for seen in (GRID, GRID[::-1], np.asfortranarray(GRID), GRID.astype(">f4"))),
+    *((0, seen) for seen in (GRID.T.copy(), GRID[0], GRID[..., None], GRID.tolist(), None)),
+    *((1, reward) for reward in (2, True, np.float64(1), np.float32(0.1), np.ones(1), 10**400)),
+    *((at, flag) for at in (2, 3) for flag in (np.False_, np.True_, 1, np.ones(2, bool))),
+    *((4, info) for info in ({"a": 1}, {"a": [1]}, None)),
+]
+
+
+@pytest.mark.parametrize(("at", "item"), ODD_ITEMS)
+def test_the_compiled_loop_equals_the_pipelines(at, item, monkeypatch):
+    assert quiet.rows
+    result = (*USUAL[:at], item, *USUAL[at + 1 :])
+    compiled = stepped(result)
+    monkeypatch.setattr(quiet, "rows", None)
+    assert_same(compiled, stepped(result))
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (1,)])
+def test_observations_with_few_numbers(shape):
+    seen = np.ones(shape, np.float32)
+    assert_same(stepped((seen, *USUAL[1:]), shape=shape)[0][0], np.stack([seen, seen]))
+
+
+def test_the_compiled_loop_keeps_no_reference():
+    result = (GRID.copy(), float("0.25"), False, False, {"a": 1})
+    held = result, result[0], result[1], result[4]
+    with envloom.make_vec(lambda: Returns(result), 2, workers=0) as envs:
+        envs.reset()
+        counts = []
+        for _ in range(3):
+            for _ in range(50):
+                envs.step([0, 1])
+            counts.append((list(map(sys.getrefcount, held)), sys.getallocatedblocks()))
+    assert counts[1][0] == counts[2][0]
+    assert counts[2][1] - counts[1][1] < 50

@@ -1,1 +1,1 @@
-"""Numba routines. Each has a plain counterpart that the tests hold it to."""
+"""Compiled routines. Each has a plain counterpart that the tests hold it to."""

@@ -1,6 +1,7 @@
 """Steps Gymnasium environments that have no stages, in one loop.
 
-It comes to what their pipelines would do, whose calls cost as much as half a CartPole.
+It comes to what their pipelines would do, whose calls cost as much as half a CartPole. The loop is
+`kernels/quiet/rows.c`, which leaves to `_account` every step that ends or is at all unusual.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from envloom.core.infos import copy_info
 from envloom.core.simulator_kinds import array_reward
 from envloom.core.spaces import is_array
 from envloom.env.pipeline import Pipeline
+from envloom.kernels import quiet
 from envloom.vector.buffers import StepBuffers
 from envloom.vector.fitting import odd_reward
 
@@ -30,15 +32,18 @@ class BareRows:
     ) -> None:
         self._pipelines, self._buffers = pipelines, buffers
         self._writers, self._report = writers, report
-        column = buffers.observations[0] if is_array(buffers.spec.observation_space) else None
-        # An unpickled dtype is equal to NumPy's own, but another object.
-        dtype, shape = (None, None) if column is None else (column.dtype.str, column.shape[1:])
-        self._layout = dtype and np.dtype(dtype), shape
-        self._columns: Any = buffers.cursor.data, buffers.rewards.data, buffers.raw_rewards.data
-        self._rows: list[Any] = [
-            (env.env, None, env.simulator, env.board, None if column is None else column[row, ...])
-            for row, env in enumerate(pipelines)
-        ]
+        is_one_array = is_array(buffers.spec.observation_space)
+        column = buffers.observations[0] if is_one_array else np.empty((buffers.size, 0))
+        self._columns: Any = (
+            buffers.cursor.data,
+            buffers.rewards.data,
+            buffers.raw_rewards.data,
+            column.data,
+            np.ndarray if is_one_array else None,
+            np.dtype(column.dtype.str),  # NumPy's own object compares faster than an unpickled one
+            copy_info,
+        )
+        self._rows: list[Any] = [(env.env, None, env.simulator, env.board) for env in pipelines]
 
     def shorten(self, row: int) -> None:
         """Pass by the wrappers of `gymnasium.make` whose checks are over. Call it after a reset."""
@@ -55,34 +60,28 @@ class BareRows:
         self._rows[row] = (self._pipelines[row].env, None, *self._rows[row][2:])
 
     def step(self, rows: list[int], actions: Any) -> Infos:
-        bare, ndarray, (dtype, shape) = self._rows, np.ndarray, self._layout
-        cursor, rewards, raw_rewards = self._columns
-        infos: Infos = {}
-        for row, action in zip(rows, actions, strict=True):
-            cursor[0] = row
-            env, limit, simulator, board, target = bare[row]
-            seen, reward, terminated, truncated, info = simulator.latest = env.step(action)
-            if limit is not None:
-                limit._elapsed_steps = elapsed = limit._elapsed_steps + 1
-                if elapsed >= limit._max_episode_steps:
-                    truncated = True
-            if type(seen) is ndarray and seen.dtype is dtype and seen.shape == shape:
-                target[...] = seen
-            else:
-                self._writers[row](seen)
-            if type(reward) is not float:
-                reward = _one_number(reward)
-            rewards[row] = raw_rewards[row] = reward
-            board.score += reward
-            board.frames = board.steps = board.steps + 1
-            if terminated or truncated:
-                self._buffers.terminated[row], self._buffers.truncated[row] = terminated, truncated
-                board.finish()
-                outcome, board.outcome = board.outcome, None
-                self._report(row, info, outcome, infos)
-            elif info:
-                infos[row] = copy_info(info)
-        return infos
+        return quiet.rows.step(self._rows, rows, actions, self._columns, self._account)  # type: ignore[no-any-return]
+
+    def _account(self, row: int, result: Any, infos: Infos) -> None:
+        _, limit, simulator, board = self._rows[row]
+        seen, reward, terminated, truncated, info = simulator.latest = result
+        if limit is not None:
+            limit._elapsed_steps = elapsed = limit._elapsed_steps + 1
+            if elapsed >= limit._max_episode_steps:
+                truncated = True
+        self._writers[row](seen)
+        if type(reward) is not float:
+            reward = _one_number(reward)
+        self._columns[1][row] = self._columns[2][row] = reward
+        board.score += reward
+        board.frames = board.steps = board.steps + 1
+        if terminated or truncated:
+            self._buffers.terminated[row], self._buffers.truncated[row] = terminated, truncated
+            board.finish()
+            outcome, board.outcome = board.outcome, None
+            self._report(row, info, outcome, infos)
+        elif info:
+            infos[row] = copy_info(info)
 
 
 def _is_plain(layer: Any, kind: type) -> bool:

@@ -16,6 +16,7 @@ from envloom.core.spaces import is_array, join
 from envloom.core.team import team_of
 from envloom.env.pipeline import Pipeline
 from envloom.env.scoreboard import OUTCOME_KEYS
+from envloom.kernels import quiet
 from envloom.vector.bare_rows import BareRows, Infos
 from envloom.vector.buffers import ShardSpec, StepBuffers
 from envloom.vector.fitting import (
@@ -59,7 +60,7 @@ class PlainShard(Shard):
         self._rewards: Any = buffers.rewards if self.spec.reward_shape else buffers.rewards.data
         self._raw_rewards: Any = buffers.raw_rewards.data
         self._bare: BareRows | None = None
-        if all(pipeline.is_bare for pipeline in self._pipelines):
+        if quiet.rows and all(pipeline.is_bare for pipeline in self._pipelines):
             self._bare = BareRows(self._pipelines, buffers, self._writers, self._report)
 
     def begin(self, rows: Any, seeds: Seeds, options: ResetOptions) -> list[InfoColumn]:
@@ -88,11 +89,12 @@ class PlainShard(Shard):
         parts = self.buffers.read_actions(self.index(rows))
         space = self.spec.action_space
         actions: Any = parts[0] if is_array(space) else _joined(space, parts, len(rows))
+        listed = rows if isinstance(rows, list) else rows.tolist()
         if self._bare is None:
-            infos = self._step_pipelines(rows.tolist(), actions)
+            infos = self._step_pipelines(listed, actions)
         else:
             started = perf_counter()
-            infos = self._bare.step(rows.tolist(), actions)
+            infos = self._bare.step(listed, actions)
             self.timings.simulator += perf_counter() - started
             self.timings.frames += len(rows)
         self._cursor[0] = -1

@@ -20,8 +20,7 @@ class Results:
         self._has_finals = mode is AutoresetMode.SAME_STEP
         self._copy = copy
         self._everywhere = np.ones(buffers.size, bool)
-        self._game_steps = buffers.outcomes[:, _STEPS]
-        self._no_games = bytes(self._game_steps.nbytes)
+        self._outcomes = list(buffers.outcomes.T)
 
     def observations(self, ids: np.ndarray | None) -> Any:
         return self._buffers.read_observations(ALL if ids is None else ids, self._copy)
@@ -50,15 +49,14 @@ class Results:
                 add_to(info, "restarted", info.pop(RESTARTED), info.pop(f"_{RESTARTED}"))
         else:
             info = {"raw_reward": raw_rewards, "_raw_reward": everywhere}
-        if self._game_steps.tobytes() != self._no_games:
-            _add_outcomes(info, buffers.outcomes[rows])
+        _add_outcomes(info, self._outcomes if ids is None else buffers.outcomes[ids].T)
         if self._has_finals and (1 in terminated.tobytes() or 1 in truncated.tobytes()):
             self._add_finals(info, rows, terminated | truncated, raw_rewards)
         return buffers.read_observations(rows, self._copy), rewards, terminated, truncated, info
 
     def reset_info(self, columns: list[InfoColumn], was_reset: np.ndarray) -> dict[str, Any]:
         info = batched(columns, self._buffers.size)
-        _add_outcomes(info, np.where(was_reset[:, None], self._buffers.outcomes, 0.0))
+        _add_outcomes(info, np.where(was_reset, self._buffers.outcomes.T, 0.0))
         return info
 
     def _add_finals(
@@ -70,7 +68,7 @@ class Results:
         observations[places] = buffers.read_finals(places if rows is ALL else rows[places])
         final = info.pop(FINAL_INFO, {})
         add_to(final, "raw_reward", np.where(ended, raw_rewards, 0.0), ended.copy())
-        _add_outcomes(final, np.where(ended[:, None], buffers.final_outcomes[rows], 0.0))
+        _add_outcomes(final, np.where(ended, buffers.final_outcomes[rows].T, 0.0))
         add_to(info, "final_obs", observations, ended.copy())
         add_to(info, "final_info", final, ended)
 
@@ -81,19 +79,20 @@ def add_to(info: dict[str, Any], key: str, values: Any, mask: np.ndarray) -> Non
     info[key], info[f"_{key}"] = values, mask
 
 
-def _add_outcomes(info: dict[str, Any], outcomes: np.ndarray) -> None:
-    finished = outcomes[:, _STEPS] > 0
+def _add_outcomes(info: dict[str, Any], columns: Any) -> None:
+    """`columns` has one for each of OUTCOME_KEYS."""
+    finished = columns[_STEPS].astype(bool)
     if 1 not in finished.tobytes():
         return
-    score, steps, frames, seconds = outcomes.T.copy()
+    score, steps, frames, seconds = columns
     outcome = {
-        "score": score,
+        "score": score.copy(),
         "_score": finished.copy(),
         "steps": steps.astype(np.int64),
         "_steps": finished.copy(),
         "frames": frames.astype(np.int64),
         "_frames": finished.copy(),
-        "seconds": seconds,
+        "seconds": seconds.copy(),
         "_seconds": finished.copy(),
     }
     if OUTCOME in info:  # what a suite adds

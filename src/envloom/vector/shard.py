@@ -59,6 +59,9 @@ class Shard(abc.ABC):
         self._is_eventful = True
         """False only while no row is due or lost, and none shows a start, an end or an outcome."""
         self._undo: list[Any] | None = []
+        numbers = buffers.rewards, buffers.raw_rewards, buffers.outcomes
+        flags = buffers.terminated, buffers.truncated, buffers.starts
+        self._eventful_memory = [(a.data.cast("B"), bytes(a.nbytes)) for a in (*numbers, *flags)]
         buffers.cursor[0] = -1
 
     @abc.abstractmethod
@@ -224,24 +227,29 @@ class Shard(abc.ABC):
 
     def _step_after_events(self, rows: np.ndarray, index: slice | np.ndarray) -> list[InfoColumn]:
         buffers = self.buffers
-        buffers.outcomes[index] = 0
-        buffers.terminated[index] = buffers.truncated[index] = buffers.starts[index] = False
+        if index is ALL:
+            for memory, zeros in self._eventful_memory:
+                memory[:] = zeros
+        else:
+            self._clear(rows)
+            buffers.starts[rows] = False
         self._is_eventful = index is not ALL
-        is_resting = is_due = self._due[index]
-        lost = []
+        is_due = self._due[index]
         if self._lost:
-            is_lost = np.isin(rows, list(self._lost))
-            is_resting, lost = is_due | is_lost, rows[is_lost].tolist()
-        if 1 not in is_resting.tobytes():
+            return self._step_after_loss(rows, is_due)
+        if 1 not in is_due.tobytes():
             return self._advance(rows)
-        moving, due = rows[~is_resting], rows[is_due]
+        moving, due = rows[~is_due], rows[is_due]
+        return (self._advance(moving, due) if len(moving) else []) + self._begin(due, None, None)
+
+    def _step_after_loss(self, rows: np.ndarray, is_due: np.ndarray) -> list[InfoColumn]:
+        is_lost = np.isin(rows, list(self._lost))
+        moving, due, lost = rows[~(is_due | is_lost)], rows[is_due], rows[is_lost]
         columns = self._advance(moving, due) if len(moving) else []
-        resting = rows[is_resting] if lost else due
-        buffers.rewards[resting] = buffers.raw_rewards[resting] = 0.0
-        if lost:
-            self._lost.difference_update(lost)
-            buffers.truncated[lost] = ~self._due[lost]
-            columns.append(InfoColumn((RESTARTED,), np.array(lost), np.ones(len(lost), bool)))
+        if len(lost):
+            self._lost.difference_update(lost.tolist())
+            self.buffers.truncated[lost] = ~self._due[lost]
+            columns.append(InfoColumn((RESTARTED,), lost, np.ones(len(lost), bool)))
         return columns + self._begin(due, None, None) if len(due) else columns
 
     def _advance(self, rows: np.ndarray, resetting: np.ndarray = _NO_ROWS) -> list[InfoColumn]:

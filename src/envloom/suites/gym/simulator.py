@@ -78,7 +78,7 @@ class GymSimulator(EnvSimulator):
             # An ALE id skips frames by itself, so its steps are not frames.
             return {"frames": self._ale.getEpisodeFrameNumber()}
         success = self.info().get("is_success")
-        return {"is_success": bool(success)} if np.isscalar(success) else {}
+        return {"is_success": bool(success)} if success is not None and np.isscalar(success) else {}
 
     def render(self) -> Any:
         return self.env.render()
