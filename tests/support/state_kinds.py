@@ -196,6 +196,35 @@ class Globals(Way):
         return _total + _heights.max() + len(calls)
 
 
+class Tally:
+    instance = None
+
+    def __new__(cls):
+        if cls.instance is None:
+            cls.instance = super().__new__(cls)
+            cls.instance.sum = 0
+        return cls.instance
+
+
+@kept
+class SingletonAndKeywordDefault(Way):
+    def move(self, env, action, *, calls=[]):  # noqa: B006
+        calls.append(action)
+        Tally().sum += action
+        return Tally().sum + len(calls)
+
+
+@functools.cache
+def square(number):
+    return number**2
+
+
+@kept
+class CacheOfAPureFunction(Way):
+    def move(self, env, action):
+        return square(action + env.steps)
+
+
 @kept
 class GeneratorsOfSpaces(Way):
     def build(self, env):

@@ -14,6 +14,7 @@ from envloom.core.seeding import checked_seed
 from envloom.core.simulator import NOT_BEGUN, ResetOptions, Simulator, SimulatorEnv, Transition
 from envloom.core.simulator_kinds import EnvSimulator
 from envloom.core.stage import Stage, StagedEnv, copied
+from envloom.core.trial_budget import trials_within
 from envloom.env.attributes import as_steps_reward, missing_attribute
 from envloom.env.binding import begin_without_playing, bind_stages, collecting_frames
 from envloom.env.compact_snapshot import compact_snapshot
@@ -309,7 +310,7 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
         shared = ("kind", "name") if simulator_only else self.identity
         state = state_for({k: v for k, v in self.identity.items() if k in shared}, snapshot)
         before = None
-        with contextlib.suppress(RefusedSnapshotError):
+        with contextlib.suppress(RefusedSnapshotError), trials_within(0):
             before = self.save_state() if self.has_begun else None
         try:
             self.load_state(state, simulator_only)

@@ -6,15 +6,18 @@ import fcntl
 import gc
 import mmap
 import os
+import random
 import resource
+import select
 import signal
 import sys
+import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-_STALL_SECONDS = 10
+_IDLE_SECONDS, _STALL_SECONDS = 0.5, 10
 _READS = ("open", "os.listdir", "os.scandir")
 _OUTWARD: tuple[str, ...] = ("os.kill", "os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.link")
 _OUTWARD += ("os.symlink", "os.truncate", "os.system", "os.fork", "os.posix_spawn", "os.exec")
@@ -22,30 +25,46 @@ _OUTWARD += ("os.symlink", "os.truncate", "os.system", "os.fork", "os.posix_spaw
 
 
 def run_sealed(function: Callable[[], str]) -> str | None:
-    """Its text, or None if it raised, crashed, or went 10 s without a call of `keep_alive`.
+    """Its text, or None if it raised, crashed, or stalled.
 
-    It can read files, but write none, and reaches no socket, shared memory or other process.
+    It stalls after 0.5 s without computing, or 10 s without a call of `keep_alive`. It can read
+    files, but write none, and reaches no socket, shared memory or other process.
     """
     reader, writer = os.pipe()
+    generator = random.getstate()  # which Python seeds anew in a fork
     with open(reader, "rb") as answer:
         with open(writer, "wb") as report:
-            # Of threads that the fork lacks. Waiting for one of them ends at the deadline.
-            with warnings.catch_warnings(action="ignore"):
-                child = os.fork()
+            try:
+                with warnings.catch_warnings(action="ignore"):  # of threads that the fork lacks
+                    child = os.fork()
+            except OSError:  # no memory or process to spare
+                return None
             if not child:
                 try:
                     _seal(writer)
+                    random.setstate(generator)
                     report.write(function().encode(errors="replace") + b"\0")
                     report.flush()
                 finally:
                     os._exit(0)
         try:
-            text = answer.read()
+            text = answer.read() if _answers(child, reader) else b""
         finally:
             with contextlib.suppress(ProcessLookupError, ChildProcessError):
                 os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
     return text[:-1].decode() if text.endswith(b"\0") else None
+
+
+def _answers(child: int, reader: int) -> bool:
+    """False for a child that waits for a thread which it does not have."""
+    pipe, used = select.poll(), 0
+    pipe.register(reader)
+    while not pipe.poll(_IDLE_SECONDS * 1000):
+        before, used = used, time.clock_gettime_ns(~child << 3 | 2)  # Linux's clock of its CPU time
+        if used == before:
+            return False
+    return True
 
 
 def keep_alive() -> None:
@@ -56,6 +75,7 @@ def _seal(spared: int) -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {signal.SIGALRM})
     keep_alive()
+    warnings.simplefilter("ignore")
     gc.freeze()  # the finalisers of the parent's garbage are the parent's to run
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if "torch" in sys.modules:

@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from envloom.core.simulator import ResetOptions
+from envloom.core.trial_budget import trials_within
 from envloom.env.pipeline import Pipeline
 from envloom.errors import ConfigError, RefusedSnapshotError, SnapshotError, UnsupportedError
 from envloom.vector.buffers import ALL, ShardSpec, StepBuffers
@@ -20,6 +21,8 @@ from envloom.vector.infos import FINAL_INFO, RESTARTED, InfoColumn, select
 Seeds = Sequence[int | None] | None
 """One for each row, or None for an autoreset."""
 _NO_ROWS = np.empty(0, np.intp)
+_SECONDS_OF_TRIALS = 0.5
+"""So that a snapshot of many environments is in time for a pre-emption."""
 
 
 @dataclasses.dataclass
@@ -166,6 +169,10 @@ class Shard(abc.ABC):
         return [self.batched]
 
     def save(self, rows: np.ndarray) -> list[Any]:
+        with trials_within(_SECONDS_OF_TRIALS):
+            return self._save(rows)
+
+    def _save(self, rows: np.ndarray) -> list[Any]:
         return [
             {"ended": bool(self._due[row]), "lost": row in self._lost, "env": self.save_row(row)}
             for row in rows.tolist()
@@ -180,8 +187,8 @@ class Shard(abc.ABC):
         """
         self._undo = self.buffers.handed_over = None
         if guarded:
-            with contextlib.suppress(RefusedSnapshotError):
-                self._undo = self.save(rows[:guarded])
+            with contextlib.suppress(RefusedSnapshotError), trials_within(0):
+                self._undo = self._save(rows[:guarded])
             self._load(rows[:guarded].tolist(), states[:guarded], simulator_only)
         if guarded < len(rows):
             self._undo = None

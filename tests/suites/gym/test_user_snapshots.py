@@ -324,6 +324,17 @@ def test_a_global_generator_that_is_first_drawn_from_after_the_snapshot(tmp_path
     assert_resumes(lambda: envloom.make(lambda: DrawsLate(99)), tmp_path / "saved", 3)
 
 
+def test_also_after_a_restore_and_a_draw_of_the_callers():
+    with envloom.make(lambda: DrawsLate(99)) as env:
+        env.reset()
+        env.restore(env.snapshot())
+        env.step(0)
+        random.random()
+        snapshot, expected = env.snapshot(), play(env, 60)
+        env.restore(snapshot)
+        assert_same(play(env, 60), expected)
+
+
 class Noisy(gymnasium.RewardWrapper):
     steps = 0
 

@@ -17,6 +17,7 @@ from gymnasium import wrappers
 
 from envloom.core.plain_data import encode
 from envloom.core.simulator import SimulatorEnv
+from envloom.core.trial_budget import Trials
 from envloom.env.pipeline import Pipeline
 from envloom.env.score_tap import Tap
 from envloom.errors import RefusedSnapshotError, SnapshotError
@@ -24,7 +25,7 @@ from envloom.suites.gym import state
 from envloom.suites.gym.objects.draws import DrawWatch, is_watching
 from envloom.suites.gym.objects.keeper import Kept, ObjectKeeper, native_refusal, objects_within
 from envloom.suites.gym.objects.rebuild import MissingCodeError
-from envloom.suites.gym.rehearsal import rehearse
+from envloom.suites.gym.rehearsal import rehearse, rehearse_replay
 
 _OBJECTS = "<objects>"
 _OWN = "own state"
@@ -52,6 +53,7 @@ class EnvState:
         self._resets = 0
         self._runs_in_a_fork = True
         if self._walked:
+            self._env, self._trials = env, Trials()
             mentioned: set[str] = set()
             # Whatever stops a survey must stop snapshots only, which survey again and say why.
             with contextlib.suppress(Exception):
@@ -72,7 +74,7 @@ class EnvState:
         graph["spaces"] = {
             name: space.np_random.bit_generator.state for name, space in self._sampled_spaces()
         }
-        if not any(map(state.saves_itself, self._layers)):
+        if not (is_trusted := any(map(state.saves_itself, self._layers))):
             for model in self._objects.models:
                 model.require_unedited()
             graph["models as built"] = True
@@ -81,6 +83,8 @@ class EnvState:
             before = self._start_of_replay(kept)
             graph["before reset"], saved[-1][1] = before.state, self._layers[-1].save()
             self._require_exact_replay(whole, before, kept)
+        if not is_trusted and len(self._walked) > bool(kept.natives):
+            self._trials.run_if_due(lambda: self._require_exact_restore(whole))
         return whole
 
     def load(self, saved: list[Any]) -> None:
@@ -214,13 +218,36 @@ class EnvState:
                 raise native_refusal(value, place, "which runs on from episode to episode")
         return before
 
+    def _require_exact_restore(self, saved: list[Any]) -> None:
+        """The walk cannot see all state, so this looks at what the environment does."""
+        program = self._objects.program
+
+        def restore() -> None:
+            self.load(saved)
+            for cache in program.caches:  # as in the process that loads the file
+                cache.cache_clear()
+
+        if not self._runs_in_a_fork:
+            return
+        fault = rehearse(self._env, restore)
+        self._runs_in_a_fork = fault is not None
+        if fault:
+            uses = ", ".join(sorted(program.suspects)) or "something outside its own objects"
+            raise RefusedSnapshotError(
+                f"{type(self._base.unwrapped).__name__} or a wrapper of it cannot be saved: "
+                f"{fault}. Its code uses {uses}, which no snapshot can hold. Keep state in "
+                "attributes, or give the class snapshot_state() and restore_state(state) methods."
+            )
+
     def _require_exact_replay(self, saved: list[Any], before: Kept, now: Kept) -> None:
         assert self._log is not None
         lasting, earliest = _lasting(before, now), self._earliest
         fault = None
         if self._runs_in_a_fork:
             replay = functools.partial(self._replay_from, *earliest) if earliest else lambda: None
-            fault = rehearse(self._log, lambda: self.load(saved), replay if lasting else None)
+            fault = rehearse_replay(
+                self._log, lambda: self.load(saved), replay if lasting else None
+            )
             self._runs_in_a_fork = fault is not None
         if fault:
             raise native_refusal(*(lasting or now.natives)[0], f"and {fault}")

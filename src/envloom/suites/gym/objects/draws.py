@@ -55,10 +55,8 @@ class DrawWatch:
 
     def save(self) -> dict[str, Any]:
         names = [name for name in sorted(self._mentioned) if name in sys.modules]
-        return {
-            name: _pending[name].state if name in _pending else GENERATORS[name].get()
-            for name in names
-        }
+        lent = {name: one.state for name, one in _pending.items() if not one.has_lapsed}
+        return {name: lent[name] if name in lent else GENERATORS[name].get() for name in names}
 
     def load(self, states: dict[str, Any]) -> None:
         for name in states.keys() & self._mentioned & sys.modules.keys():
@@ -97,9 +95,11 @@ class DrawWatch:
             pending = _pending.get(name) if name in self._mentioned else None
             if pending is not None and pending.is_in:  # by the watch of a layer further out
                 pending = None
-            elif pending is not None and not pending.swap_in():
+            elif pending is not None and pending.has_lapsed:
                 del _pending[name]
                 pending = None
+            elif pending is not None:
+                pending.swap_in()
             position = GENERATORS[name].position
             watched.append((name, position, position(), pending))
         try:

@@ -97,18 +97,19 @@ class PendingState:
         self._left_at: Any = None
         self.is_in = False
 
-    def swap_in(self) -> bool:
-        """False once the caller has drawn between steps. The generator is then its to restore."""
+    @property
+    def has_lapsed(self) -> bool:
+        """Once the caller has drawn between steps, the generator is its to restore."""
+        return self._left_at not in (None, self._generator.position())
+
+    def swap_in(self) -> None:
         generator, memory = self._generator, self._memory
-        if self._left_at not in (None, position := generator.position()):
-            return False
-        self._left_at, self.is_in = position, True
+        self._left_at, self.is_in = generator.position(), True
         if memory is None:
             self._callers = generator.get()
             generator.set(self.state)
         else:
             self._callers, memory[:] = memory.tobytes(), self._bytes
-        return True
 
     def swap_out(self) -> bool:
         """For a generator whose position stands. False if its spare number has been drawn."""

@@ -1,6 +1,7 @@
 """The code that an environment's steps and resets can reach, and the variables that it shares."""
 
 import argparse
+import builtins
 import collections
 import dataclasses
 import functools
@@ -22,6 +23,7 @@ from gymnasium.utils import seeding
 
 from envloom.suites.gym.objects import bytecode
 from envloom.suites.gym.objects.global_generators import global_generator_of
+from envloom.suites.gym.objects.suspects import is_cache, suspicion_of
 
 ABSENT: Any = object()
 
@@ -46,6 +48,7 @@ _UNSEEDED = {
 _UNSEEDABLE = {os.urandom: "os.urandom", random.SystemRandom: "random.SystemRandom"}
 _HIDDEN_ENGINES = ("pybullet", "traci", "libsumo")
 """Modules that keep a whole simulation where no object shows it."""
+_DEFAULTS = ("__defaults__", "__kwdefaults__")
 _DESCRIBES_CLASS = {"metadata", "spec", "_abc_impl"}
 
 
@@ -62,8 +65,8 @@ class Variable:
             return self.owner.get(self.name, ABSENT)
         if isinstance(self.owner, CellType):
             return contents(self.owner)
-        if self.name == "__defaults__":
-            return self.owner.__defaults__
+        if self.name in _DEFAULTS:
+            return getattr(self.owner, self.name)
         return vars(self.owner).get(self.name, ABSENT)
 
     def set(self, value: Any) -> None:
@@ -123,6 +126,8 @@ class Program:
         """Those that the code mentions, which it may or may not draw from."""
         self.faults: list[str] = []
         """Why no snapshot can be exact."""
+        self.suspects: set[str] = set()
+        self.caches: set[Any] = set()
         self.codes: dict[str, tuple[CodeType, dict[str, Any]]] = {}
         self._packages: set[str] = set()
         self._catalogue: dict[str, Any] = {label_of(kind): kind for kind in _HARMLESS}
@@ -191,6 +196,9 @@ class Program:
             if is_own:
                 self._add_namespace(function, code.co_qualname)
                 self._add_variable(function, "__defaults__", f"a default of {code.co_qualname}")
+                if function.__kwdefaults__:
+                    label = f"a keyword's default of {code.co_qualname}"
+                    self._add_variable(function, "__kwdefaults__", label)
                 if not function.__closure__:
                     self._catalogue.setdefault(label_of(function), function)
         if self._is_read(namespace.get("__name__")) and (code, id(namespace)) not in self._seen:
@@ -201,6 +209,10 @@ class Program:
         """A class or function that the environment may call."""
         if isinstance(code, type):
             self.add_class(code)
+        if suspect := suspicion_of(code):
+            self.suspects.add(suspect)
+        if is_cache(code):
+            self.caches.add(code)
         for function in _functions_in(code):
             self.add_function(function)
 
@@ -278,13 +290,15 @@ class Program:
     def _check_chain(
         self, chain: bytecode.Chain, namespace: dict[str, Any], code: CodeType
     ) -> None:
-        found = namespace.get(chain.names[0], ABSENT)
+        found = namespace.get(chain.names[0], vars(builtins).get(chain.names[0], ABSENT))
         for name in chain.names[1:]:
             if not isinstance(found, ModuleType):
                 break
             if generator := global_generator_of(found, is_passed_on=False):
                 self.global_generators.add(generator)
             found = vars(found).get(name, ABSENT)
+        if suspect := suspicion_of(found, chain.names):
+            self.suspects.add(suspect)
         if generator := global_generator_of(found):
             self.global_generators.add(generator)
         home = (
@@ -313,7 +327,7 @@ class Program:
                 continue
             is_special = name.startswith("__") and name.endswith("__")
             if is_special and is_class and name != "__init__":
-                self.add_function(vars(owner)[name])
+                self.add_function(getattr(special := vars(owner)[name], "__func__", special))
             elif not is_special and (name in self.names or name.startswith(prefixes)):
                 if is_class and not self.is_own(owner.__module__):
                     self.add_code(vars(owner)[name])
