@@ -104,7 +104,7 @@ def test_a_sound_environment_passes_with_its_speed_and_worker_count(cli):
     [
         ("OutOfBounds", {"spaces": "is not in Box"}),
         ("WrongShape", {"spaces": "is not in Box", "vector": "(3,)"}),
-        ("Unseeded", {"seeding": "same seed differs in reward"}),
+        ("Unseeded", {"seeding": "same seed differs in reward", "snapshots": "the clock"}),
         ("GlobalDraws", {"global randomness": "numpy", "seeding": "", "snapshots": "numpy.random"}),
         ("Reuses", {"buffers": "Return a copy"}),
         ("Remembers", {"seeded reset": "a used environment differs"}),

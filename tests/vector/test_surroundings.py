@@ -1,5 +1,6 @@
 """The process around a vector: its streams, limits, threads, forks, children and managers."""
 
+import mmap
 import multiprocessing
 import os
 import subprocess
@@ -225,7 +226,9 @@ def test_memory_is_refused_before_the_environments_are_built(monkeypatch):
     built = []
 
     def heavy():
-        built.append(b"x" * 2**21)
+        # Pages of its own, since the heap may have room that earlier tests left.
+        built.append(mmap.mmap(-1, 2**21, mmap.MAP_PRIVATE))
+        built[-1].write(b"x" * 2**21)
         return Obedient()
 
     with pytest.raises(UnsupportedError, match="65536 of these"):
