@@ -225,6 +225,15 @@ class CacheOfAPureFunction(Way):
         return square(action + env.steps)
 
 
+power_of_two = functools.cache(functools.partial(pow, 2))
+
+
+@kept
+class CacheWithoutAName(Way):
+    def move(self, env, action):
+        return power_of_two(action)
+
+
 @kept
 class GeneratorsOfSpaces(Way):
     def build(self, env):

@@ -26,7 +26,7 @@ def is_cache(value: Any) -> bool:
 def suspicion_of(value: Any, names: tuple[str, ...] = ()) -> str | None:
     """`names` are those by which the code reaches the value, such as `cv2`, `randu`."""
     if is_cache(value):
-        return f"the cache of {value.__qualname__}"
+        return f"the cache of {getattr(value, '__qualname__', 'a function')}"
     if type(value).__module__.startswith("numba."):
         return "Numba's own generator"
     if names[:1] == ("cv2",) and names[-1].startswith("rand"):
