@@ -14,8 +14,8 @@ _everyone: "weakref.WeakSet[Trials]" = weakref.WeakSet()
 
 @contextlib.contextmanager
 def trials_within(seconds: float) -> Iterator[None]:
-    """No trial begins later than this. Those left out stay due."""
-    token = _deadline.set(time.monotonic() + seconds)
+    """No trial begins later than this, or than an outer limit. Those left out stay due."""
+    token = _deadline.set(min(time.monotonic() + seconds, _deadline.get()))
     try:
         yield
     finally:

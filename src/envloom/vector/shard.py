@@ -170,13 +170,14 @@ class Shard(abc.ABC):
 
     def save(self, rows: np.ndarray) -> list[Any]:
         with trials_within(_SECONDS_OF_TRIALS):
-            return self._save(rows)
-
-    def _save(self, rows: np.ndarray) -> list[Any]:
-        return [
-            {"ended": bool(self._due[row]), "lost": row in self._lost, "env": self.save_row(row)}
-            for row in rows.tolist()
-        ]
+            return [
+                {
+                    "ended": bool(self._due[row]),
+                    "lost": row in self._lost,
+                    "env": self.save_row(row),
+                }
+                for row in rows.tolist()
+            ]
 
     def load(
         self, rows: np.ndarray, states: list[Any], guarded: int, simulator_only: bool
@@ -188,7 +189,7 @@ class Shard(abc.ABC):
         self._undo = self.buffers.handed_over = None
         if guarded:
             with contextlib.suppress(RefusedSnapshotError), trials_within(0):
-                self._undo = self._save(rows[:guarded])
+                self._undo = self.save(rows[:guarded])
             self._load(rows[:guarded].tolist(), states[:guarded], simulator_only)
         if guarded < len(rows):
             self._undo = None

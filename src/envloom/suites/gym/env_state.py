@@ -74,7 +74,7 @@ class EnvState:
         graph["spaces"] = {
             name: space.np_random.bit_generator.state for name, space in self._sampled_spaces()
         }
-        if not (is_trusted := any(map(state.saves_itself, self._layers))):
+        if not self._is_trusted:
             for model in self._objects.models:
                 model.require_unedited()
             graph["models as built"] = True
@@ -83,7 +83,8 @@ class EnvState:
             before = self._start_of_replay(kept)
             graph["before reset"], saved[-1][1] = before.state, self._layers[-1].save()
             self._require_exact_replay(whole, before, kept)
-        if not is_trusted and len(self._walked) > bool(kept.natives):
+        is_tried = bool(kept.natives) and len(self._walked) == 1  # the replay was all of it
+        if not (is_tried or self._is_trusted):
             self._trials.run_if_due(lambda: self._require_exact_restore(whole))
         return whole
 
@@ -111,8 +112,13 @@ class EnvState:
     def _objects(self) -> ObjectKeeper:
         return ObjectKeeper(self._walked, self._base.unwrapped, self._known())
 
+    @property
+    def _is_trusted(self) -> bool:
+        """A layer that saves itself may look after what the walk cannot see."""
+        return any(map(state.saves_itself, self._layers))
+
     def _refuse_draws(self, source: str | None) -> None:
-        if source and not any(map(state.saves_itself, self._layers)):
+        if source and not self._is_trusted:
             raise RefusedSnapshotError(
                 f"{type(self._base.unwrapped).__name__} or a wrapper of it cannot be saved: it "
                 f"draws from {source}, which no snapshot can hold. Draw from self.np_random."

@@ -327,7 +327,7 @@ class Program:
                 continue
             is_special = name.startswith("__") and name.endswith("__")
             if is_special and is_class and name != "__init__":
-                self.add_function(getattr(special := vars(owner)[name], "__func__", special))
+                self.add_code(vars(owner)[name])
             elif not is_special and (name in self.names or name.startswith(prefixes)):
                 if is_class and not self.is_own(owner.__module__):
                     self.add_code(vars(owner)[name])
