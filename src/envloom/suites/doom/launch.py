@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import subprocess
 import sys
 import tempfile
 import weakref
@@ -59,7 +60,8 @@ def _script(folder: str, group: GuardedGroup) -> str:
         f'printf "%s\\n" "$@" >{_ARGUMENTS}',
         f'exec {shlex.join(command)} "$@" >/dev/null',
     )
-    script.write_text("\n".join(lines))
+    # Another thread's fork would inherit it open for writing, and Linux runs no such file.
+    subprocess.run(["/bin/sh", "-c", 'printf %s "$1" >"$0"', script, "\n".join(lines)], check=True)
     script.chmod(0o700)
     if not os.access(script, os.X_OK):
         raise UnsupportedError(
