@@ -1,4 +1,4 @@
-"""What version 0.1 stored, in each suite and on each path. Never write these files again.
+"""What releases stored, in each suite and on each path. Never write these files again.
 
 Nintendo 64 and Flash have none, since their plans name a file by its absolute path.
 """
@@ -60,3 +60,27 @@ def test_a_run_folder_is_reported_whole_and_can_be_continued(path, plan, cli, tm
     cli("report", folder, "--out", "page.html")
     games = len(list(csv.DictReader(before.splitlines()[1:])))
     assert f">{games}<" in Path("page.html").read_text()
+
+
+@pytest.mark.parametrize(("snapshot", "step"), [(None, 70), ("45", 45), ("55", 55)])
+def test_a_resumed_run_folder_opens_whole_and_is_resumed_again(snapshot, step, tmp_path):
+    """Its first session played 85 steps. The second went back to step 25, and played to 70."""
+    sample = shutil.copytree(SAMPLES.parent / "run-resumed-1", tmp_path / "sample")
+    options = {"workers": 0, "seed": 0, "metrics": {"raw_reward": "sum"}}
+    if snapshot:
+        with envloom.make_vec("CartPole-v1", 2, record=sample / "run", **options) as envs:
+            envs.load(sample / f"{snapshot}.snapshot")
+            for _ in range(70 - step):
+                envs.step([0, 0])
+    with envloom.make_vec("CartPole-v1", 2, record=tmp_path / "unbroken", **options) as envs:
+        envs.reset()
+        for _ in range(70):
+            envs.step([0, 0])
+    assert len(games_in(sample / "run")) > 10
+    assert games_in(sample / "run") == games_in(tmp_path / "unbroken")
+
+
+def games_in(folder):
+    texts = (path.read_text().splitlines()[1:] for path in sorted(folder.glob("*.monitor.csv")))
+    columns = ("r", "l", "env_index", "training_step", "raw_reward")
+    return [[row[key] for key in columns] for text in texts for row in csv.DictReader(text)]

@@ -24,6 +24,8 @@ def play_on(env, seed=1):
         for array in _arrays(result):
             if array.dtype.kind == "f":
                 sums[-1] += float(array.ravel() @ np.linspace(1, 2, array.size))
+            elif array.dtype.kind in "UO":  # MiniGrid's mission
+                checksum.update(repr(array.tolist()).encode())
             else:
                 checksum.update(array.astype(np.int64).tobytes())
     return {"checksum": checksum.hexdigest()[:16], "sums": sums}
