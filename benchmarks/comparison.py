@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import envloom
+from envloom.comparison.report import write_report
 from envloom.evaluation import statistics
 from envloom.evaluation.atari_scores import REFERENCES
-from envloom.evaluation.report import write_report
 
 
 def peak_megabytes():

@@ -20,6 +20,10 @@ from envloom.errors import (
 
 if TYPE_CHECKING:
     from envloom import adapters, models, stages, testing
+    from envloom.comparison.comparability import NotComparableError
+    from envloom.comparison.compare import compare
+    from envloom.comparison.comparison import Band, Comparison, MethodScores, UnknownMethodError
+    from envloom.comparison.published import PUBLISHED_SCORES, PublishedScores
     from envloom.config.plan import Plan
     from envloom.config.resolve import describe
     from envloom.config.sources import Config
@@ -30,11 +34,7 @@ if TYPE_CHECKING:
     from envloom.env.snapshot import Snapshot
     from envloom.evaluation.atari_scores import GAME_SETS
     from envloom.evaluation.benchmarks import task_set
-    from envloom.evaluation.comparability import NotComparableError
-    from envloom.evaluation.compare import compare
-    from envloom.evaluation.comparison import Band, Comparison, MethodScores, UnknownMethodError
     from envloom.evaluation.evaluate import evaluate
-    from envloom.evaluation.published import PUBLISHED_SCORES, PublishedScores
     from envloom.evaluation.result import Evaluation
     from envloom.evaluation.statistics import Interval
     from envloom.makers.env import make, wrap
@@ -64,11 +64,11 @@ _HOMES = {
     "env.snapshot": ("Snapshot",),
     "evaluation.atari_scores": ("GAME_SETS",),
     "evaluation.benchmarks": ("task_set",),
-    "evaluation.comparability": ("NotComparableError",),
-    "evaluation.compare": ("compare",),
-    "evaluation.comparison": ("Band", "Comparison", "MethodScores", "UnknownMethodError"),
+    "comparison.comparability": ("NotComparableError",),
+    "comparison.compare": ("compare",),
+    "comparison.comparison": ("Band", "Comparison", "MethodScores", "UnknownMethodError"),
     "evaluation.evaluate": ("evaluate",),
-    "evaluation.published": ("PUBLISHED_SCORES", "PublishedScores"),
+    "comparison.published": ("PUBLISHED_SCORES", "PublishedScores"),
     "evaluation.result": ("Evaluation",),
     "evaluation.statistics": ("Interval",),
     "makers.env": ("make", "wrap"),

@@ -13,7 +13,7 @@ import pytest
 
 import envloom
 from envloom.cli import main
-from envloom.evaluation.report import write_report
+from envloom.comparison.report import write_report
 from envloom.records import curves
 from envloom.records.reader import read_run
 

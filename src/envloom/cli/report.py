@@ -10,7 +10,7 @@ from envloom.cli.output import complain, print_json, say
 from envloom.errors import ConfigError
 
 if TYPE_CHECKING:
-    from envloom.evaluation.comparison import Comparison
+    from envloom.comparison.comparison import Comparison
 
 _VideoMegabytes = Annotated[
     float, typer.Option(help="The most megabytes of video that the page embeds.")
@@ -26,7 +26,7 @@ def report(
     video_mb: _VideoMegabytes = 25,
 ) -> None:
     """Write one HTML page of runs. A folder of runs is grouped by method and task."""
-    from envloom.evaluation.report import write_report
+    from envloom.comparison.report import write_report
     from envloom.records.report.page import page_path
 
     out = page_path(out, "report.html")
@@ -65,9 +65,9 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare methods over runs and tasks: print the table, and write one HTML page."""
-    from envloom.evaluation import tables
-    from envloom.evaluation.compare import Study
-    from envloom.evaluation.report import study_page
+    from envloom.comparison import tables
+    from envloom.comparison.compare import Study
+    from envloom.comparison.report import study_page
     from envloom.records.report.page import page_path, require_settings
 
     # With --json a page is written only where one is asked for.

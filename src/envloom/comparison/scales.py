@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from envloom.comparison.comparability import Grid
+from envloom.comparison.sources import RunScore
 from envloom.errors import ConfigError
 from envloom.evaluation.atari import game_named
 from envloom.evaluation.atari_scores import REFERENCES
-from envloom.evaluation.comparability import Grid
-from envloom.evaluation.sources import RunScore
 from envloom.evaluation.tasks import task_key
 from envloom.support.values import Real, checked, choose
 

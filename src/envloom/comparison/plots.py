@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from envloom.comparison import tables
 from envloom.errors import ConfigError, UnsupportedError
-from envloom.evaluation import tables
 from envloom.records.report.plots import as_bytes, new_figure, style_of, tidy
 from envloom.support.files import FilePath, write_atomically
 from envloom.support.values import choose
@@ -14,7 +14,7 @@ from envloom.support.values import choose
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from envloom.evaluation.comparison import Band, Comparison
+    from envloom.comparison.comparison import Band, Comparison
 
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 """A method's name may hold dollar signs."""

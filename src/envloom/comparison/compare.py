@@ -9,22 +9,22 @@ from typing import Any, Literal
 
 import numpy as np
 
-from envloom.errors import ConfigError, brief
-from envloom.evaluation.atari import game_named
-from envloom.evaluation.atari_scores import REFERENCES
-from envloom.evaluation.benchmarks import find_task_set
-from envloom.evaluation.comparability import (
+from envloom.comparison.comparability import (
     Grid,
     NotComparableError,
     listed,
     missing_runs,
     plan_differences,
 )
-from envloom.evaluation.comparison import Comparison, MethodScores
-from envloom.evaluation.published import PUBLISHED_SCORES
-from envloom.evaluation.scales import Scale, scale_for
-from envloom.evaluation.sources import RunScore, SourceReader, find_runs
-from envloom.evaluation.study_folder import group_by_method
+from envloom.comparison.comparison import Comparison, MethodScores
+from envloom.comparison.published import PUBLISHED_SCORES
+from envloom.comparison.scales import Scale, scale_for
+from envloom.comparison.sources import RunScore, SourceReader, find_runs
+from envloom.comparison.study_folder import group_by_method
+from envloom.errors import ConfigError, brief
+from envloom.evaluation.atari import game_named
+from envloom.evaluation.atari_scores import REFERENCES
+from envloom.evaluation.benchmarks import find_task_set
 from envloom.evaluation.tasks import task_key
 from envloom.records.curves import Curve
 from envloom.support.files import FilePath

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from envloom.evaluation import plots, tables
-from envloom.evaluation.comparability import Grid, NotComparableError
-from envloom.evaluation.compare import Study
-from envloom.evaluation.comparison import Comparison
-from envloom.evaluation.sources import RunScore
+from envloom.comparison import plots, tables
+from envloom.comparison.comparability import Grid, NotComparableError
+from envloom.comparison.compare import Study
+from envloom.comparison.comparison import Comparison
+from envloom.comparison.sources import RunScore
 from envloom.records.reader import is_run_folder
 from envloom.records.report import page
 from envloom.records.report.plots import as_svg_url, plot

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from envloom.comparison import plots, tables
 from envloom.errors import ConfigError, UnsupportedError, unknown
-from envloom.evaluation import plots, statistics, tables
+from envloom.evaluation import statistics
 from envloom.evaluation.statistics import Interval
 from envloom.records.curves import Curve
 from envloom.support.files import FilePath
@@ -137,7 +138,7 @@ class Comparison(Mapping[str, MethodScores]):
 
     def to_html(self, path: FilePath | None = None) -> str:
         """The tables and figures as one page that needs no other file."""
-        from envloom.evaluation.report import comparison_page  # loads Jinja2
+        from envloom.comparison.report import comparison_page  # loads Jinja2
 
         return tables.written(path, comparison_page(self))
 

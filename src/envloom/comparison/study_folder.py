@@ -5,8 +5,8 @@ import os
 import re
 from pathlib import Path
 
+from envloom.comparison.sources import SourceReader
 from envloom.evaluation.result import Evaluation
-from envloom.evaluation.sources import SourceReader
 from envloom.evaluation.tasks import task_key
 from envloom.support.values import fold
 

@@ -5,9 +5,9 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from envloom.comparison.sources import RunScore
 from envloom.errors import ConfigError
 from envloom.evaluation import atari
-from envloom.evaluation.sources import RunScore
 from envloom.records.saved_plan import differing_values
 
 Grid = Mapping[str, Mapping[str, Sequence[RunScore]]]

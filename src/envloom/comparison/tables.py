@@ -11,7 +11,7 @@ from envloom.records.cells import as_csv, as_text
 from envloom.support.files import FilePath, write_atomically
 
 if TYPE_CHECKING:
-    from envloom.evaluation.comparison import Comparison
+    from envloom.comparison.comparison import Comparison
 
 Cells = list[list[str]]
 """Rows under a header. The first row and column hold names, and the rest numbers."""

@@ -9,12 +9,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from envloom.comparison.published import PublishedScores
+from envloom.comparison.score_table import TableRow, read_score_table
 from envloom.errors import ConfigError, brief, unknown
 from envloom.evaluation import atari
-from envloom.evaluation.published import PublishedScores
 from envloom.evaluation.result import Evaluation
 from envloom.evaluation.result_file import is_evaluation
-from envloom.evaluation.score_table import TableRow, read_score_table
 from envloom.evaluation.tasks import task_key
 from envloom.records.curves import Curve, moving_mean
 from envloom.records.reader import Run, in_number_order, is_run_folder, read_run
