@@ -58,7 +58,9 @@ def site_path(target):
 
 def reference(module_name):
     module = importlib.import_module(module_name)
-    names = set(module.__all__) | ({"LoomParallelEnv"} if module is envloom else set())
+    names = set(module.__all__) | (
+        {"LoomAECEnv", "LoomParallelEnv"} if module is envloom else set()
+    )
 
     def place(name):
         value = getattr(module, name)

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from envloom.makers.env import make, wrap
     from envloom.makers.registry import register
     from envloom.makers.vector import make_vec
+    from envloom.multiagent.aec_env import LoomAECEnv as LoomAECEnv
     from envloom.multiagent.parallel_env import LoomParallelEnv as LoomParallelEnv
     from envloom.protocols import Off, Protocol, Source, register_protocol
     from envloom.records.monitor import RecordError
@@ -74,6 +75,7 @@ _HOMES = {
     "makers.env": ("make", "wrap"),
     "makers.registry": ("register",),
     "makers.vector": ("make_vec",),
+    "multiagent.aec_env": ("LoomAECEnv",),
     "multiagent.parallel_env": ("LoomParallelEnv",),
     "protocols": ("Off", "Protocol", "Source", "register_protocol"),
     "records.monitor": ("RecordError",),
@@ -87,7 +89,7 @@ _HOMES = {
     "vector.vector_env": ("LoomVectorEnv",),
 }
 
-# LoomParallelEnv needs PettingZoo, which `from envloom import *` must not.
+# LoomAECEnv and LoomParallelEnv need PettingZoo, which `from envloom import *` must not.
 __all__ = [
     "GAME_SETS",
     "PUBLISHED_SCORES",

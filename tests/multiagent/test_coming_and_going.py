@@ -60,14 +60,44 @@ def test_held_actions_are_refused_before_any_step_where_there_are_masks(masks_in
         envloom.make(lambda: Relay(masks_in=masks_in), **options).reset()
 
 
-def test_a_state_without_a_state_space():
-    class Undeclared(Unmasked):
-        state_space = None
+class Undeclared(Unmasked):
+    """It has a state only once it is reset, and counts its resets."""
 
-    env = envloom.make(Undeclared)
-    env.reset()
-    step(env)
-    assert np.array_equal(env.state(), [1])
+    state_space, resets = None, 0
+
+    def reset(self, seed=None, options=None):
+        self.resets += 1
+        return super().reset()
+
+    def state(self):
+        return np.array([self.clock / 2 or 0, self.resets])
+
+
+def test_a_state_without_a_state_space():
     with envloom.make_vec(Undeclared, 1, workers=0) as envs:
+        assert envs.reset()[0]["state"].tolist() == [[0, 1]]
+        assert envs.step([[1, 1, 1]])[0]["state"].tolist() == [[0.5, 1]]
+
+
+def test_a_state_that_no_array_holds_is_read_by_a_call():
+    class Told(Undeclared):
+        def state(self):
+            return "all is well"
+
+    with envloom.make_vec(Told, 1, workers=0) as envs:
+        assert "state" not in envs.reset()[0]
+        assert envs.call("state") == ("all is well",)
+
+
+def test_mamujocos_state_is_in_the_observations():
+    from gymnasium_robotics import mamujoco_v1
+
+    def factory():
+        return mamujoco_v1.parallel_env("HalfCheetah", "2x3")
+
+    bare, actions = factory(), np.full((2, 3), 0.5, np.float32)
+    bare.reset(seed=0)
+    bare.step(dict(zip(bare.agents, actions, strict=True)))
+    with envloom.make_vec(factory, 1, workers=0, seed=0) as envs:
         envs.reset()
-        assert np.array_equal(envs.call("state"), [[0]])
+        assert np.array_equal(envs.step(actions[None])[0]["state"], [bare.state()])

@@ -231,7 +231,7 @@ class Misshapen(Relay):
 @pytest.mark.parametrize(
     ("config", "options", "message"),
     [
-        (rps_v2.env, {}, "parallel_env"),
+        (rps_v2.env, {"frame_skip": 2}, "another agent's turn"),
         (Relay, {"wrappers": [copy.copy]}, "inside a factory"),
         (Relay, {"frame_skip": 2}, "action_mask may forbid"),
         (Relay, {"size": 8}, "Resize"),

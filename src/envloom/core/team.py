@@ -2,6 +2,7 @@
 
 import abc
 import copy
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,10 +11,11 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
 from envloom.core.simulator import Simulator, Transition
-from envloom.core.spaces import Space, join, leaves, split
+from envloom.core.spaces import Space, is_array, join, leaves, split
 from envloom.errors import ActionError, RefusedOptionError, brief
 
 OBSERVATION, ACTION_MASK, ALIVE, STATE = "observation", "action_mask", "alive", "state"
+TURN = "turn"
 TEAM_KEY = "envloom_team"
 """Where the metadata of an environment with several agents holds its `Team`."""
 
@@ -38,6 +40,8 @@ class AgentSpaces:
         if not self.alike:
             return dict(zip(self.agents, values, strict=True))
         space = self.each[0]
+        if axis == 0 and is_array(space):  # several times faster
+            return np.array(values)
         columns = zip(*(split(space, value) for value in values), strict=True)
         return join(space, (np.stack(column, axis) for column in columns))
 
@@ -45,39 +49,47 @@ class AgentSpaces:
         if not self.alike:
             return value[self.agents[at]]
         space = self.each[0]
-        return join(space, (np.take(leaf, at, axis) for leaf in split(space, value)))
+        return join(space, (np.asarray(leaf).take(at, axis) for leaf in split(space, value)))
 
 
+@dataclasses.dataclass(eq=False)
 class Team:
     """The agents of an environment, and how its observations, actions and rewards hold them."""
 
-    def __init__(
-        self,
-        observations: AgentSpaces,
-        actions: AgentSpaces,
-        state_space: Space | None,
-        reward_shape: tuple[int, ...] = (),
-    ) -> None:
-        self.agents = actions.agents
-        self.observations = observations
-        self.actions = actions
-        self.state_space = state_space
-        self.reward_shape = reward_shape
-        self.has_masks = all(isinstance(space, spaces.Discrete) for space in actions.each)
-        parts: list[tuple[str, Space]] = [(OBSERVATION, observations.space)]
+    observations: AgentSpaces
+    actions: AgentSpaces
+    state_space: Space | None
+    reward_shape: tuple[int, ...] = ()
+    takes_turns: bool = False
+    """Whether a step is one agent's move. The others' actions then go unread."""
+    shares_reward: bool = False
+    """Whether every agent, alive or dead, is paid the team's one reward, as in a battle."""
+    forbids_actions: bool = False
+    """Whether it is known before the first reset that masks will rule some actions out."""
+    padded_actions: np.ndarray | None = None
+    """By agent, the discrete actions that padding added. Each plays that agent's first."""
+
+    def __post_init__(self) -> None:
+        self.agents = self.actions.agents
+        self.has_masks = all(isinstance(space, spaces.Discrete) for space in self.actions.each)
+        parts: list[tuple[str, Space]] = [(OBSERVATION, self.observations.space)]
         if self.has_masks:
             parts.append((ACTION_MASK, self._mask_space()))
         parts.append((ALIVE, spaces.MultiBinary(len(self.agents))))
-        if state_space is not None:
-            parts.append((STATE, state_space))
+        if self.takes_turns:
+            parts.append((TURN, spaces.MultiBinary(len(self.agents))))
+        if self.state_space is not None:
+            parts.append((STATE, self.state_space))
         self.observation_space = spaces.Dict(parts)
 
     def joined_masks(self, masks: Sequence[np.ndarray]) -> Any:
-        return np.stack(masks) if self.actions.alike else dict(zip(self.agents, masks, strict=True))
+        return np.array(masks) if self.actions.alike else dict(zip(self.agents, masks, strict=True))
 
     def view(self, observation: Mapping[str, Any], at: int, axis: int = 0) -> dict[str, Any]:
         """One agent's part of an observation, with the state that all share."""
         seen = {**observation, ALIVE: np.take(observation[ALIVE], at, axis)}
+        if self.takes_turns:
+            seen[TURN] = np.take(observation[TURN], at, axis)
         seen[OBSERVATION] = self.observations.part(observation[OBSERVATION], at, axis)
         if self.has_masks:
             masks = observation[ACTION_MASK]
@@ -85,12 +97,26 @@ class Team:
             seen[ACTION_MASK] = np.take(masks, at, axis) if alike else masks[self.agents[at]]
         return seen
 
+    def enforced_masks(self, observation: Mapping[str, Any]) -> Any:
+        """The masks that actions are held to, for one environment or a batch."""
+        masks = observation[ACTION_MASK]
+        if self.padded_actions is not None:
+            masks = np.where(self.padded_actions, masks[..., :1], masks)
+        if not self.takes_turns:
+            return masks
+        turn = observation[TURN]
+        if self.actions.alike:
+            return masks * turn[..., None]
+        return {agent: masks[agent] * turn[..., at, None] for at, agent in enumerate(self.agents)}
+
     def require_available(self, actions: Any, masks: Any, envs: np.ndarray | None = None) -> None:
         """For actions that fit their space: of one environment, or with a row for each of `envs`.
 
         An empty mask forbids nothing, since no action could satisfy it.
         """
         for agent, start, mask in self._groups(masks):
+            if mask.all():
+                continue
             chosen = np.asarray(actions if self.actions.alike else actions[agent])
             allowed = np.take_along_axis(mask, (chosen - start)[..., None], -1)[..., 0]
             if allowed.all() or not (refused := (allowed == 0) & mask.any(-1)).any():
@@ -155,8 +181,6 @@ def reward_shape_of(env: Any) -> tuple[int, ...]:
 class TeamSimulator(Simulator):
     """Steps with the joint action, and gives the reward of the whole team."""
 
-    forbids_actions = False
-    """Whether it is known before the first reset that masks will rule some actions out."""
     holding_stage: str | None = None
     """The stage, if any, that plays an action again without asking the agents."""
     exposed = ("state",)
@@ -176,12 +200,17 @@ class TeamSimulator(Simulator):
         """Terminated and truncated, for each agent that has left this game."""
         self.present = set(team.agents)
         """The agents that the observation shows: those playing, and those that have just left."""
+        self.retired: list[Any] = []
+        """With turns, those that left at the last move, in the order in which they were told."""
         self.is_void = False
         """Set where the engine failed, so that the game which it cut short has no score."""
 
     @abc.abstractmethod
     def play(self, actions: Any) -> Transition:
         """Take available actions, and set `observation` and `rewards`."""
+
+    def pad_agents(self) -> None:
+        """Give all agents the same spaces. It is called before any stage is bound."""
 
     def begin_agent_step(self) -> None:
         """The frames that follow belong to a new step of the agents."""
@@ -201,7 +230,7 @@ class TeamSimulator(Simulator):
 
     def step(self, action: Any) -> Transition:
         if self.team.has_masks:  # a stage may have changed what the caller chose
-            self.team.require_available(action, self.observation[ACTION_MASK])
+            self.team.require_available(action, self.team.enforced_masks(self.observation))
         transition = self.play(action)
         self.scores = self.scores + self.rewards
         return transition

@@ -18,25 +18,28 @@ from envloom.core.team import TEAM_KEY, TeamSimulator, team_of
 from envloom.env.pipeline import Pipeline
 from envloom.errors import ConfigError, RefusedOptionError, UnsupportedError, brief, unknown
 from envloom.makers.specs import limit_of, spec_of
-from envloom.multiagent.pettingzoo_simulator import ParallelSimulator, is_pettingzoo
 from envloom.multiagent.stages import for_team, team_above
 from envloom.records.monitor import open_monitor
 from envloom.records.video import VideoPipeline
 from envloom.stages import Stack
 from envloom.stages.entry import on_entry
+from envloom.suites._pettingzoo import is_pettingzoo, simulator_of
 from envloom.suites.gym import SUITE as GYM
 from envloom.suites.gym.simulator import GymSimulator
 
 if TYPE_CHECKING:
+    from envloom.multiagent.aec_env import LoomAECEnv
     from envloom.multiagent.parallel_env import LoomParallelEnv
+
+    _Made = Pipeline | LoomParallelEnv | LoomAECEnv
 
 
 @overload
 def make(config: Callable[[], gymnasium.Env[Any, Any]], /, **options: Any) -> Pipeline: ...
 @overload
-def make(config: Config | None = None, /, **options: Any) -> "Pipeline | LoomParallelEnv": ...
-def make(config: Config | None = None, /, **options: Any) -> "Pipeline | LoomParallelEnv":
-    """One environment: a `gymnasium.Env`, or with several agents a PettingZoo `ParallelEnv`.
+def make(config: Config | None = None, /, **options: Any) -> "_Made": ...
+def make(config: Config | None = None, /, **options: Any) -> "_Made":
+    """One environment: a `gymnasium.Env`, or for several agents a `ParallelEnv` or `AECEnv`.
 
     Args:
         config: A name such as "atari/pong", a mapping, a config file, a plan, or a function
@@ -52,11 +55,12 @@ def make(config: Config | None = None, /, **options: Any) -> "Pipeline | LoomPar
             observation, reward, terminated, truncated, info = env.step(0)
     """
     env = make_pipeline(config, **options)
-    if team_of(env) is None:
+    if (team := team_of(env)) is None:
         return env
-    from envloom.multiagent.parallel_env import LoomParallelEnv  # loads PettingZoo
+    from envloom.multiagent.aec_env import LoomAECEnv  # these load PettingZoo
+    from envloom.multiagent.parallel_env import LoomParallelEnv
 
-    return LoomParallelEnv(env)
+    return LoomAECEnv(env) if team.takes_turns else LoomParallelEnv(env)
 
 
 def make_pipeline(config: Any, /, **options: Any) -> Pipeline:
@@ -176,7 +180,7 @@ def _simulator(plan: Plan, is_sealed: bool) -> Simulator:
         raise RefusedOptionError(
             f"{' and '.join(chosen)} is for one agent. Choose the observations in the factory."
         )
-    simulator = ParallelSimulator(env) if is_pettingzoo(env) else GYM.adopt(env, settings)
+    simulator = simulator_of(env, plan.factory) if is_pettingzoo(env) else GYM.adopt(env, settings)
     if plan.render_mode not in (None, simulator.render_mode, f"{simulator.render_mode}_list"):
         simulator.close()
         raise RefusedOptionError(f"Set render_mode={plan.render_mode!r} inside the factory.")

@@ -62,8 +62,8 @@ def make_vec(
         address: A Ray cluster, on each node of which `workers` then applies.
         audit: On a batched path, also plays environment 0 on the plain one, and raises
             `AuditError` at the first difference.
-        pad: Pads flat observations and actions of different sizes to the largest.
-            `observation_mask` and `action_mask` then say which numbers are each environment's.
+        pad: Pads flat observations and actions of different tasks or agents to the largest.
+            `observation_mask` and `action_mask` then say which numbers are each one's own.
         options: Those of `make`. With `seed=s`, environment i gets s + i on its first reset.
 
     Example:

@@ -1,5 +1,6 @@
 """Runs a plan's stages where there are several agents."""
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -12,14 +13,18 @@ from envloom.core.stage import Filter, HistoryStage, Role, Stage
 from envloom.core.team import OBSERVATION, AgentSpaces, Team, TeamSimulator, blank
 from envloom.errors import RefusedOptionError
 from envloom.stages.endings import Limit
+from envloom.stages.padding import PadAgents
 from envloom.stages.repeat import Repeat
 from envloom.stages.rewards import RewardMap, TeamReward
 
 
 def for_team(stages: Sequence[Stage], simulator: TeamSimulator) -> list[Stage]:
     """What to bind in place of `stages`. Each agent gets its own filters, history and rewards."""
-    rest = [stage for stage in stages if not isinstance(stage, TeamReward)]
-    arranged: list[Stage] = [_AgentRewards(shared=len(rest) < len(stages))]
+    kinds = set(map(type, stages))
+    if PadAgents in kinds:
+        simulator.pad_agents()
+    rest = [stage for stage in stages if type(stage) not in (TeamReward, PadAgents)]
+    arranged: list[Stage] = [_AgentRewards(shared=TeamReward in kinds)]
     for is_each_agents, run in itertools.groupby(rest, _is_each_agents):
         if is_each_agents:
             arranged.append(_EachAgent(tuple(run)))
@@ -41,8 +46,10 @@ def _is_each_agents(stage: Stage) -> bool:
 
 def _for_whole_team(stage: Stage, simulator: TeamSimulator) -> Stage:
     if stage.role in (Role.REPEAT, Role.STICKY):
+        if simulator.team.takes_turns:
+            raise RefusedOptionError(f"{stage!r} would repeat an action in another agent's turn.")
         simulator.holding_stage = repr(stage)
-        if simulator.forbids_actions:
+        if simulator.team.forbids_actions:
             simulator.refuse_held_actions()
     if not isinstance(stage, Limit | Repeat) and stage.role is not Role.STICKY:
         raise RefusedOptionError(
@@ -63,7 +70,7 @@ class _AgentRewards(Stage):
         self._game = self.simulator
         team = self._game.team
         shape = () if self.shared else (len(team.agents),)
-        self.team = Team(team.observations, team.actions, team.state_space, shape)
+        self.team = dataclasses.replace(team, reward_shape=shape)
         self._agent_step = (0, 0)
 
     def step(self, action: Any) -> Any:
@@ -120,7 +127,7 @@ class _EachAgent(Stage):
                 raise RefusedOptionError(f"{top.observation_space} has no fixed size.")
             self._tops.append(top)
         seen = AgentSpaces(team.agents, [top.observation_space for top in self._tops])
-        self.team: Team = Team(seen, team.actions, team.state_space, team.reward_shape)
+        self.team: Team = dataclasses.replace(team, observations=seen)
         self.observation_space = self.team.observation_space
         self._blanks = [blank(top.observation_space) for top in self._tops]
         self._shown = self._present()

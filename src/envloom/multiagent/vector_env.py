@@ -38,7 +38,8 @@ class _TeamStepper(Stepper):
         if not self._masks:
             return
         buffers, rows = self.buffers, self.all if ids is None else ids
-        masks = join(buffers.spec.observation_space, iter(buffers.observations))[ACTION_MASK]
+        observations = join(buffers.spec.observation_space, iter(buffers.observations))
+        masks = self._team.enforced_masks(observations)
         # A row that shows a final observation is reset next, and its actions go unread.
         finals = rows[self.ended()[rows]]
         for kept, column in zip(self._masks, split(self._mask_space, masks), strict=True):

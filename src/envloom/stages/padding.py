@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from envloom.core.simulator import Transition
 from envloom.core.spaces import Space
-from envloom.core.stage import Filter
+from envloom.core.stage import Filter, Stage
 from envloom.errors import RefusedOptionError
 from envloom.support.values import Count
 
@@ -50,6 +50,13 @@ class Pad(Filter):
         padded = np.zeros(self.size, self.dtype)
         padded[: len(observation)] = observation
         return padded
+
+
+class PadAgents(Stage):
+    """Gives agents whose spaces differ the largest of them, beneath all other stages."""
+
+    def setup(self) -> None:
+        raise RefusedOptionError("PadAgents needs an environment with several agents.")
 
 
 def _mask(kind: str, space: Space, size: int) -> np.ndarray:

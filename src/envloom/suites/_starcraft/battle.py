@@ -22,14 +22,15 @@ from envloom.support.extras import install_command
 
 
 class Battle(TeamSimulator):
-    forbids_actions = True
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 4}
 
     def __init__(self, allies: int, observed: int, actions: int, state: int) -> None:
         agents = [f"ally_{at}" for at in range(allies)]
         seen = AgentSpaces(agents, [_vector(observed)] * allies)
         moves = AgentSpaces(agents, [spaces.Discrete(actions)] * allies)
-        super().__init__(Team(seen, moves, _vector(state)))
+        super().__init__(
+            Team(seen, moves, _vector(state), shares_reward=True, forbids_actions=True)
+        )
         self.won = False
         self.dead_enemies = 0
 

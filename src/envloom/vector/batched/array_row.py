@@ -72,7 +72,6 @@ class TeamRow(ArrayRow, TeamSimulator):
         assert isinstance(simulator.plain, TeamSimulator)
         TeamSimulator.__init__(self, simulator.plain.team)
         ArrayRow.__init__(self, simulator, *arguments)
-        self.forbids_actions = simulator.plain.forbids_actions
 
     def step(self, action: Any) -> Transition:
         return self.play(action)
