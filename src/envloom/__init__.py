@@ -44,7 +44,6 @@ if TYPE_CHECKING:
     from envloom.multiagent.parallel_env import LoomParallelEnv as LoomParallelEnv
     from envloom.protocols import Off, Protocol, Source, register_protocol
     from envloom.records.monitor import RecordError
-    from envloom.records.saved_plan import SavedPlan
     from envloom.stages.history import LazyFrames
     from envloom.stages.lookup import find_wrapper, is_wrapped, unwrap
     from envloom.training.diagnostics import Diagnostics, Reading
@@ -79,7 +78,6 @@ _HOMES = {
     "multiagent.parallel_env": ("LoomParallelEnv",),
     "protocols": ("Off", "Protocol", "Source", "register_protocol"),
     "records.monitor": ("RecordError",),
-    "records.saved_plan": ("SavedPlan",),
     "stages.history": ("LazyFrames",),
     "stages.lookup": ("find_wrapper", "is_wrapped", "unwrap"),
     "training.diagnostics": ("Diagnostics", "Reading"),
@@ -124,7 +122,6 @@ __all__ = [
     "RefusedSnapshotError",
     "RemoteError",
     "Rollout",
-    "SavedPlan",
     "Snapshot",
     "SnapshotError",
     "Source",

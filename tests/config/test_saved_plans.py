@@ -100,3 +100,15 @@ def test_refusal(edits, options, message):
 def test_a_plan_is_not_saved_under_a_name_that_could_not_be_loaded(tmp_path):
     with pytest.raises(ConfigError, match=r"end in \.json"):
         envloom.describe("CartPole-v1").save(tmp_path / "plan.toml")
+
+
+def test_a_stored_plan_is_a_plan_like_the_live_one(tmp_path):
+    (tmp_path / "maze.txt").write_text("any file that a keyword names")
+    live = envloom.describe("FrozenLake-v1", frame_skip=2, map_name=str(tmp_path / "maze.txt"))
+    stored = envloom.Plan.from_dict(live.to_dict())
+    assert (type(stored), stored, stored.to_dict()) == (envloom.Plan, live, live.to_dict())
+    for name in ("name", "inputs", "methods", "versions", "stage_values", "simulator_values"):
+        assert getattr(stored, name) == getattr(live, name)
+    assert live.files
+    assert repr(stored.stages) == repr(live.stages)
+    assert envloom.describe(stored) == live

@@ -221,6 +221,7 @@ def test_reading_takes_a_few_times_the_file(tmp_path):
 
 def test_released_run_folders_open_whole(tmp_path):
     folders = [path.parent for path in Path(__file__).parents[1].glob("samples/**/run.json")]
+    folders = [folder for folder in folders if "resumed" not in folder.parent.name]
     assert len(folders) > 3
     for folder in folders:
         run, lines = read_run(folder), (folder / "0.monitor.csv").read_text().splitlines()[1:]

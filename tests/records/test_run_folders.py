@@ -66,13 +66,13 @@ def test_a_game_is_one_flushed_row_with_its_true_score(tmp_path):
         lines = (folder / "0.monitor.csv").read_bytes().split(b"\n")
     assert (
         lines[1]
-        == b"r,l,t,episode_id,env_index,frames,training_step,reset_seed,succeeded,cut_short\r"
+        == b"r,l,t,episode_id,env_index,frames,training_step,reset_seed,won,succeeded,cut_short\r"
     )
     assert [line.split(b",")[:2] for line in lines[2:]] == [[b"3.0", b"2"]] * 2 + [[b""]]
     assert games(folder, "episode_id", "frames") == [("w0-0", "3"), ("w0-1", "3")]
     header, rows = read(folder / "0.monitor.csv")
     assert 0 < float(rows[0]["t"]) <= float(rows[1]["t"])
-    assert (header["seed"], header["envloom_run"]) == (7, 1)
+    assert (header["seed"], header["envloom_run"]) == (7, 2)
     assert header["versions"]["gymnasium"] == gymnasium.__version__
 
 
@@ -148,7 +148,7 @@ def test_racing_ranks_share_a_folder(tmp_path):
     with ThreadPoolExecutor(ranks) as pool:
         list(pool.map(run, range(ranks)))
     assert games(tmp_path / "run", "episode_id") == [(f"w{rank}-0",) for rank in range(ranks)]
-    assert len(contents(tmp_path / "run")) == ranks + 2
+    assert len(contents(tmp_path / "run")) == 2 * ranks + 2
 
 
 def test_record_is_no_part_of_the_plan(tmp_path):
@@ -159,7 +159,7 @@ def test_record_is_no_part_of_the_plan(tmp_path):
             play(envloom.make(config))
         play(gymnasium.make(env.spec))
         envloom.describe("CartPole-v1", record=tmp_path / "other")
-    assert contents(tmp_path) == before
+        assert contents(tmp_path) == before
 
 
 def test_a_list_of_configs_keeps_each_plan(tmp_path):
@@ -186,7 +186,7 @@ def test_format_1_is_resumed_in_every_release(tmp_path):
     ("files", "message"),
     [
         ({"run.json": '{"envloom_run": 1, "plans": ["0123"]}'}, r"holds a run of plan \['0123'\]"),
-        ({"run.json": '{"envloom_run": 2}'}, "Upgrade envloom"),
+        ({"run.json": '{"envloom_run": 3}'}, "Upgrade envloom"),
         ({"run.json": "{"}, "damaged"),
         ({"monitor.csv": "mine"}, "not a run folder"),
     ],
@@ -207,6 +207,8 @@ def test_another_runs_folder_is_refused_untouched(tmp_path, make, files, message
         ({"record": ""}, "a folder's path"),
         ({"record": __file__}, "Cannot record in"),
         ({"record_info": "lives"}, "Add record"),
+        ({"method": "ppo"}, "needs record"),
+        ({"record": "run", "method": " "}, "a name such as"),
         ({"record": "run", "record_info": ["r"]}, "already a column"),
         ({"record": "run", "record_info": [1]}, "record_info"),
         ({"record": "run", "size": 8}, "Resize"),

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from envloom.comparison.sources import RunScore
+from envloom.config.differences import differing_values
 from envloom.errors import ConfigError
 from envloom.evaluation import atari
-from envloom.records.saved_plan import differing_values
 
 Grid = Mapping[str, Mapping[str, Sequence[RunScore]]]
 """Runs by method and task. Every method has a list for every task."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from envloom.comparison.published import PublishedScores
 from envloom.comparison.score_table import TableRow, read_score_table
+from envloom.config.plan import Plan
 from envloom.errors import ConfigError, brief, unknown
 from envloom.evaluation import atari
 from envloom.evaluation.result import Evaluation
@@ -18,7 +19,6 @@ from envloom.evaluation.result_file import is_evaluation
 from envloom.evaluation.tasks import task_key
 from envloom.records.curves import Curve, moving_mean
 from envloom.records.reader import Run, in_number_order, is_run_folder, read_run
-from envloom.records.saved_plan import SavedPlan
 from envloom.support.values import fold
 
 Kind = Literal["evaluation", "run folder", "table", "array", "published"]
@@ -35,7 +35,7 @@ class RunScore:
     kind: Kind
     origin: str
     seed: str | None = None
-    plan: SavedPlan | None = None
+    plan: Plan | None = None
     conditions: atari.Conditions | None = None
     curve: Curve | None = None
     is_human_normalized: bool = False
@@ -121,7 +121,7 @@ class SourceReader:
         return files or found
 
     def _evaluation(self, result: Evaluation, origin: str) -> list[RunScore]:
-        plans = [SavedPlan.of(plan) for plan in result.plans]
+        plans = result.plans
         return [
             RunScore(
                 name,
@@ -224,7 +224,7 @@ def find_runs(folder: Path) -> list[Path]:
     return sorted(found, key=in_number_order)
 
 
-def _task_names(plans: Sequence[SavedPlan]) -> list[str]:
+def _task_names(plans: Sequence[Plan]) -> list[str]:
     """Plans of one run that share a name, as for two step limits, are tasks of their own."""
     names = [plan.name for plan in plans]
     labels = [f"{p.name} ({p.hash})" if names.count(p.name) > 1 else p.name for p in plans]

@@ -1,9 +1,10 @@
-"""What differs between two pipelines, in words."""
+"""What differs between pipelines, in words."""
 
 import difflib
 import re
 from collections.abc import Sequence
 
+from envloom.config.plan import Plan
 from envloom.core.stage import Stage
 from envloom.support.parameters import Parameters
 
@@ -38,6 +39,28 @@ def differences(
             changes.append(f"moved {type(stage).__name__} {place}")
             changes += _changed_values(type(stage).__name__, moved, stage)
     return changes + [f"removed {stage!r}" for stage in removed]
+
+
+def differing_values(plans: Sequence[Plan]) -> dict[str, list[str]]:
+    """Each value that shapes results and is not the same in all plans, with every plan's own."""
+    tables = [plan.values_by_name() for plan in plans]
+    has_one_hash = len({plan.hash for plan in plans}) == 1
+    found = {}
+    for name in dict.fromkeys(name for table in tables for name in table):
+        # A plan from an earlier release lacks the inputs, and the settings added since.
+        may_be_unknown = name.startswith(("simulator ", "input "))
+        values = [table.get(name, "unknown" if may_be_unknown else "absent") for table in tables]
+        if len(set(values) - {"unknown"}) > 1 and (name.startswith("input ") or not has_one_hash):
+            found[name] = values
+    if not found and not has_one_hash:
+        orders = [
+            ", ".join(str(stage.get("stage")) for stage in plan.stage_values) for plan in plans
+        ]
+        if len(set(orders)) > 1:
+            return {"stage order": orders}
+        if len({plan.name for plan in plans}) == 1:
+            return {"hash": [plan.hash for plan in plans]}
+    return found
 
 
 def _changed_values(owner: str, before: Parameters, after: Parameters) -> list[str]:

@@ -29,9 +29,20 @@ def name_of(code: Any, by_content: bool = True) -> str:
     if isinstance(code, functools.partial):
         arguments = json.dumps(content_of([code.args, code.keywords], by_content), sort_keys=True)
         return f"{name_of(code.func, by_content)}{arguments}"
+    if by_content and (game := _pettingzoo_game(code)):
+        return name_of(game)
     is_named = isinstance(code, type) or (callable(code) and hasattr(code, "__qualname__"))
     named: Any = code if is_named else type(code)
     return f"{getattr(named, '__module__', None)}:{named.__qualname__}"
+
+
+def _pettingzoo_game(code: Any) -> Any:
+    """Every game's `parallel_env` is one function of PettingZoo's, around the game's own code."""
+    if isinstance(code, types.FunctionType) and "<locals>" in code.__qualname__:
+        is_theirs = code.__module__.partition(".")[0] in ("pettingzoo", "mpe2")
+        held = [cell.cell_contents for cell in code.__closure__ or ()] if is_theirs else []
+        return held[0] if len(held) == 1 and callable(held[0]) else None
+    return None
 
 
 def content_of(value: Any, by_content: bool = True, within: tuple[int, ...] = ()) -> Any:

@@ -1,5 +1,6 @@
 """A plan: exactly what will run, as data that can be printed, cited, saved and rebuilt."""
 
+import copy
 import dataclasses
 import functools
 import json
@@ -8,7 +9,7 @@ import platform
 from collections.abc import Callable, Mapping
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from envloom.config.hashing import content_of, digest, name_of
 from envloom.config.json_values import to_json_values
@@ -22,12 +23,17 @@ from envloom.support.files import FilePath, write_atomically
 FORMAT_VERSION = 1
 FORMAT_KEY = "envloom_plan"
 _MOST_FILES_CITED = 3
+_REBUILT = ("suite", "task", "protocol", "settings", "stages")
 _COMMON_PACKAGES = ("envloom", "gymnasium", "numpy", "opencv-python-headless", "pillow")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Plan:
     """Exactly what a config runs. Two plans are equal when their `hash` and `inputs` are.
+
+    One that was stored, in an evaluation or a run folder, is read as data: its suite, stages and
+    factory need not be at hand. It rebuilds `suite`, `task`, `protocol`, `settings` and `stages`
+    when they are first read.
 
     Example:
         plan = envloom.describe("atari/pong", protocol="sb3")
@@ -55,12 +61,91 @@ class Plan:
     """The values that its factory, wrappers and other code read, as numbers or digests."""
     hashes_containers: bool = True
     """False for a plan stored when sets, dataclasses and the like counted by their type."""
+    factory_task: str | None = None
+    """What its factory was seen to make, such as gym/CartPole-v1."""
+    stored: Mapping[str, Any] | None = dataclasses.field(default=None, init=False)
+    """What `from_dict` was given."""
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> "Plan":
+        """The plan that `to_dict` wrote, in any release. Nothing is imported or run."""
+        about = _mapping(content.get("about"))
+        changes, factory = about.get("changes"), about.get("factory")
+        plan = cls.__new__(cls)
+        # These stand in for its fields, and for the properties that are computed from them.
+        vars(plan).update(
+            {key: content.get(key) for key in ("mode", "seed", "render_mode", "tuned")},
+            stored=content,
+            name=str(content.get("name") or about.get("task") or factory),
+            factory_name=str(factory) if factory else None,
+            factory_task=about.get("task"),
+            protocol_name=content.get("protocol"),
+            hash=str(about.get("hash")),
+            methods=str(about.get("methods", "")),
+            changes=tuple(changes) if isinstance(changes, list) else (),
+            module=about.get("module"),
+            versions=_mapping(about.get("versions")),
+            captured=_mapping(about.get("captured")),
+            files={path: str(sha) for path, sha in _mapping(content.get("files")).items()},
+        )
+        return plan
+
+    if not TYPE_CHECKING:  # which would take any name for an attribute
+
+        def __getattr__(self, name):
+            if name not in _REBUILT or self.stored is None:
+                raise AttributeError(f"A plan has no attribute {name!r}.")
+            from envloom.config.resolve import describe  # which imports this module
+
+            rebuilt = describe(self.stored)
+            vars(self).update({key: getattr(rebuilt, key) for key in _REBUILT})
+            return getattr(rebuilt, name)
+
+    @functools.cached_property
+    def name(self) -> str:
+        """The task's. Until a factory has been seen to make one with an id, the factory's."""
+        return self.factory_task or self.factory_name or f"{self.suite.name}/{self.task}"
+
+    @functools.cached_property
+    def factory_name(self) -> str | None:
+        return None if self.factory is None else name_of(self.factory, self.hashes_containers)
+
+    @functools.cached_property
+    def protocol_name(self) -> str | None:
+        return None if self.protocol is None else self.protocol.name
+
+    @functools.cached_property
+    def versions(self) -> dict[str, str]:
+        """Of Python and the libraries that it runs on."""
+        packages = _COMMON_PACKAGES + self.suite.packages
+        return {"python": platform.python_version(), **_versions(packages)}
 
     @property
-    def name(self) -> str:
-        if self.factory is None:
-            return f"{self.suite.name}/{self.task}"
-        return name_of(self.factory, self.hashes_containers)
+    def simulator_values(self) -> dict[str, Any]:
+        """Its settings, as JSON data."""
+        return _mapping(self.to_config().get("simulator"))
+
+    @property
+    def stage_values(self) -> list[dict[str, Any]]:
+        """Each stage's fields as JSON data, with its class's name under `stage`."""
+        listed = self.to_config().get("stages")
+        return [_mapping(stage) for stage in listed] if isinstance(listed, list) else []
+
+    def values_by_name(self) -> dict[str, str]:
+        """Everything that shapes results, under names such as `simulator sticky_actions`."""
+        values = {f"simulator {key}": value for key, value in self.simulator_values.items()}
+        keywords = _mapping(values.pop("simulator keywords", None))
+        values |= {f"keyword {key}": value for key, value in keywords.items()}
+        kinds: list[Any] = []
+        for stage in self.stage_values:
+            earlier = kinds.count(kind := stage.get("stage"))
+            kinds.append(kind)
+            name = f"stage {kind}{f' #{earlier + 1}' if earlier else ''}"
+            values[name] = {key: value for key, value in stage.items() if key != "stage"} or "on"
+        values["wrappers"] = self.to_config().get("wrappers")
+        values |= {"factory": self.factory_name} if self.factory_name else {}
+        values |= {f"input {key}": value for key, value in self.inputs.items()}
+        return {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -106,7 +191,7 @@ class Plan:
     def hash(self) -> str:
         """Of all that shapes the results, except `inputs`, the seed and library versions."""
         content = {
-            "name": self.name,
+            "name": self.factory_name or self.name,
             "simulator": self.settings.chosen_values(),
             "stages": [[type(stage).__name__, stage.chosen_values()] for stage in self.stages],
             "wrappers": self._wrapper_names,
@@ -122,22 +207,27 @@ class Plan:
     def _wrapper_names(self) -> list[str]:
         return [name_of(wrapper, self.hashes_containers) for wrapper in self.wrappers]
 
-    @property
+    @functools.cached_property
     def methods(self) -> str:
         """A sentence for the methods section of a paper."""
-        text = f"We ran {self.name} with envloom {versions(self.suite)['envloom']}"
+        text = f"We ran {self.name} with envloom {self.versions['envloom']}"
+        if self.factory_task:
+            text += f", as made by {self.factory_name},"
         if self.protocol is not None:
             source = f" ({self.protocol.source})" if self.protocol.source else ""
             text += f" under the {self.protocol.name} protocol{source} in {self.mode} mode"
         if self.changes:
             text += f", modified as follows: {'; '.join(self.changes)}"
         files = [f"; {Path(path).name} has SHA-256 {sha[:12]}" for path, sha in self.files.items()]
+        text = text.removesuffix(",")
         return f"{text} (plan {self.hash}{''.join(files[:_MOST_FILES_CITED])})."
 
     def identity(self) -> dict[str, Any]:
         """What a snapshot must agree on. A factory's name changes when its code is moved."""
         stages = self.protocol.as_first_released(self.stages) if self.protocol else self.stages
-        anonymous = dataclasses.replace(self, factory=None, wrappers=(), stages=stages)
+        anonymous = dataclasses.replace(
+            self, factory=None, factory_task=None, wrappers=(), stages=stages
+        )
         identity: dict[str, Any] = {"name": anonymous.name, "plan hash": anonymous.former_hash}
         identity["inputs"] = self.inputs
         # Atari's stages hold palette indices when tuned, and colours when not.
@@ -145,10 +235,12 @@ class Plan:
 
     def to_config(self) -> dict[str, Any]:
         """Plain JSON data, which is itself a config."""
+        if self.stored is not None:
+            return copy.deepcopy(dict(self.stored))
         return {
             FORMAT_KEY: FORMAT_VERSION,
             "name": self.name if self.factory is None else None,
-            "protocol": self.protocol and self.protocol.name,
+            "protocol": self.protocol_name,
             "mode": self.mode,
             "seed": self.seed,
             "render_mode": self.render_mode,
@@ -165,9 +257,12 @@ class Plan:
 
     def to_dict(self) -> dict[str, Any]:
         """`to_config`, with all that a reader may want to know under `about`."""
+        if self.stored is not None:
+            return self.to_config()
         protocol, content = self.protocol, self.to_config()
         content["about"] |= {
-            "factory": None if self.factory is None else self.name,
+            "factory": self.factory_name,
+            **({"task": self.factory_task} if self.factory_task else {}),
             **({"captured": self.captured} if self.captured else {}),
             "source": protocol and protocol.source and str(protocol.source),
             "fidelity": protocol and protocol.fidelity,
@@ -175,7 +270,7 @@ class Plan:
             "modified": self.modified,
             "changes": self.changes,
             "native_path": self.native_path,
-            "versions": versions(self.suite),
+            "versions": self.versions,
             "methods": self.methods,
         }
         return dict(json.loads(json.dumps(content)))
@@ -205,8 +300,11 @@ class Plan:
         return f"<Plan {self.hash} of {self.name}>"
 
     def __str__(self) -> str:
+        if self.stored is not None:
+            return self.to_json()
         protocol = self.protocol
         rows: dict[str, list[Any]] = {"name": [self.name]}
+        rows["factory"] = [self.factory_name] if self.factory_task else []
         if protocol is not None:
             state = "modified" if self.modified else protocol.fidelity
             rows["protocol"] = [f"{protocol.name} ({state}), {self.mode} mode"]
@@ -222,7 +320,7 @@ class Plan:
             "path": [self.path],
             "seed": [] if self.seed is None else [self.seed],
             "hash": [self.hash],
-            "versions": [", ".join(map(" ".join, versions(self.suite).items()))],
+            "versions": [", ".join(map(" ".join, self.versions.items()))],
             "methods": [self.methods],
         }
         return "\n".join(
@@ -232,8 +330,8 @@ class Plan:
         )
 
 
-def versions(suite: Suite) -> dict[str, str]:
-    return {"python": platform.python_version(), **_versions(_COMMON_PACKAGES + suite.packages)}
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 @functools.cache

@@ -10,9 +10,10 @@ from envloom.errors import ConfigError, brief
 from envloom.support.values import Count, checked, choose
 
 _VIDEO_KEYS = ("video_view", "video_format", "video_envs")
-RECORD_KEYS = ("record", "record_info", "metrics", "record_video", *_VIDEO_KEYS)
+RECORD_KEYS = ("record", "method", "record_info", "metrics", "record_video", *_VIDEO_KEYS)
 COLUMNS: tuple[str, ...] = ("r", "l", "t", "episode_id", "env_index", "frames")
 COLUMNS += ("training_step", "reset_seed", "succeeded", "cut_short")
+_LONGEST_METHOD = 200
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +35,20 @@ class Destination:
     video: VideoConfig | None = None
     metrics: tuple[tuple[str, str], ...] = ()
     """Info keys, each with its reduction over a game."""
+    method: str | None = None
+
+
+def checked_method(given: object) -> str | None:
+    """The name of the algorithm or variant, by which `compare` groups runs."""
+    if given is None:
+        return None
+    name = given.strip() if isinstance(given, str) else ""
+    if not name or not name.isprintable() or len(name) > _LONGEST_METHOD:
+        raise ConfigError(
+            f"method={brief(given)} is not accepted: it should be a name such as 'ppo', on one "
+            f"line of at most {_LONGEST_METHOD} characters."
+        )
+    return name
 
 
 def checked_metrics(given: object) -> dict[str, str]:
@@ -51,7 +66,13 @@ def destination_of(given: Mapping[str, Any]) -> Destination | None:
     keys = checked("record_info", tuple[str, ...], [keys] if isinstance(keys, str) else keys)
     video = _video_config(given)
     metrics = checked_metrics(given.get("metrics", {}))
+    method = checked_method(given.get("method"))
     if folder is None:
+        if method is not None:
+            raise ConfigError(
+                "method names the runs in a folder, so it needs record. If it is the "
+                "constructor's, pass it in keywords={...}."
+            )
         if keys or video or metrics:
             option = "record_info" if keys else "metrics" if metrics else "record_video"
             raise ConfigError(f"{option} needs a folder to write to. Add record.")
@@ -63,7 +84,7 @@ def destination_of(given: Mapping[str, Any]) -> Destination | None:
             if key in COLUMNS or key in taken:
                 raise ConfigError(f"{option} names {key!r}, which is already a column. Remove it.")
     path = Path(os.path.expanduser(folder)).absolute()
-    return Destination(path, tuple(dict.fromkeys(keys)), video, tuple(metrics.items()))
+    return Destination(path, tuple(dict.fromkeys(keys)), video, tuple(metrics.items()), method)
 
 
 def _video_config(given: Mapping[str, Any]) -> VideoConfig | None:

@@ -96,7 +96,10 @@ def resolve(
     _adopt_listed(draft, given)
     if is_saved and mode == "eval" and not spell_alike(base.get("mode"), "eval"):
         _to_eval(draft, protocol)
-    _apply(draft, task.name, given, [key for key in extra if key not in _COMMON_KEYS])
+    own = [key for key in extra if key not in _COMMON_KEYS]
+    if "method" in extra and "method" in given:
+        own += _constructors_method(task.name, given)
+    _apply(draft, task.name, given, own)
     require_no_lost_objects(draft)
     wrappers = _wrappers(given.get("wrappers", ()))
     changes = differences((published[0], draft.settings), (published[1], draft.stages()))
@@ -123,7 +126,8 @@ def resolve(
     )
     if about.get("hash") not in (None, plan.hash) and about["hash"] == plan.former_hash:
         plan = dataclasses.replace(plan, hashes_containers=False)
-    return plan, destination_of(with_booleans(given))
+    recording = {key: given[key] for key in RECORD_KEYS if key in given and key not in own}
+    return plan, destination_of(with_booleans(recording))
 
 
 def _task(name: Any, has_protocol: bool, module: Any, may_import: bool) -> Task:
@@ -163,6 +167,18 @@ def _mode(given: Mapping[str, Any], extra: Sequence[str]) -> str:
     mode = given.get("mode", "train")
     hint = f"For the constructor's own, pass keywords={{'mode': {brief(mode)}}}."
     return choose("mode", mode, ("train", "eval"), hint * ("mode" in extra))
+
+
+def _constructors_method(task: str, given: Mapping[str, Any]) -> list[str]:
+    """Where the constructor has a `method` too, it gets the option unless a run is recorded."""
+    if "record" not in given:
+        return ["method"]
+    if "method" not in checked("keywords", dict[str, Any], given.get("keywords") or {}):
+        raise ConfigError(
+            f"method= may name this run's method, or be meant for the constructor of {task}. "
+            "Pass the constructor's as keywords={'method': ...}."
+        )
+    return []
 
 
 def _captured(draft: Draft, factory: Any, wrappers: Sequence[Any]) -> dict[str, str]:

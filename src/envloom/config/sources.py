@@ -29,6 +29,8 @@ PLAN_KEYS = ("name", *_PLAN_FIELDS, "extra_stages", "simulator", "about", FORMAT
 
 def as_mapping(config: Any) -> dict[str, Any]:
     """A copy, in which the keys of a plan have their own spelling and others are as given."""
+    if isinstance(config, Plan) and config.stored is not None:
+        config = config.stored
     mapping = respell_keys(_read(without_omegaconf(config)), PLAN_KEYS)
     if FORMAT_KEY in mapping:
         require_version("This config", "plan", mapping[FORMAT_KEY], FORMAT_VERSION)

@@ -8,8 +8,8 @@ from typing import Any
 
 import gymnasium
 
+from envloom.config.plan import Plan
 from envloom.evaluation.atari_scores import REFERENCES
-from envloom.records.saved_plan import SavedPlan
 
 SHORTEST_LIMIT = 100_000
 """Frames. The references are cut at 108,000, and Dopamine's games at this."""
@@ -39,21 +39,23 @@ def game_named(name: str) -> str | None:
     return _GAMES.get(letters.replace("montezumas", "montezuma").replace("upand", "upn"))
 
 
-def game_of(plan: SavedPlan) -> str | None:
+def game_of(plan: Plan) -> str | None:
+    if plan.factory_name:  # whose settings the plan does not show
+        return None
     if plan.name.startswith("atari/"):
         return plan.name if plan.name in REFERENCES else None
     game = f"atari/{_ale_keywords(plan).get('game')}"
     return game if game in REFERENCES else None
 
 
-def conditions_of(plan: SavedPlan) -> Conditions:
-    ale, settings = _ale_keywords(plan), plan.simulator
+def conditions_of(plan: Plan) -> Conditions:
+    ale, settings = _ale_keywords(plan), plan.simulator_values
     skip: float = _mean_skip(ale.get("frameskip", 1))
     sticky = ale.get("repeat_action_probability") or settings.get("sticky_actions") or 0.0
     limits = [ale.get("max_num_frames_per_episode"), settings.get("max_frames")]
     limits.append(skip * (settings.get("time_limit") or 0))
     ends_game = False
-    for stage in plan.stages:
+    for stage in plan.stage_values:
         kind = str(stage.get("stage"))
         if kind.endswith("Repeat") and "frames" in stage:
             skip *= (stage["frames"] + (stage.get("up_to") or stage["frames"])) / 2
@@ -73,13 +75,15 @@ def conditions_of(plan: SavedPlan) -> Conditions:
     )
 
 
-def frames_in(plan: SavedPlan, outcome: dict[str, Any]) -> float:
+def frames_in(plan: Plan, outcome: dict[str, Any]) -> float:
     """An ALE id skips frames beneath the scoreboard, which counts them as one."""
     return float(outcome["frames"] * _mean_skip(_ale_keywords(plan).get("frameskip", 1)))
 
 
-def why_references_do_not_apply(plan: SavedPlan) -> str | None:
+def why_references_do_not_apply(plan: Plan) -> str | None:
     game = game_of(plan)
+    if plan.factory_name and game_named(plan.name):
+        return f"{plan.name} comes from a factory, whose settings its plan does not show"
     if game is None:
         return f"{plan.name} is none of the 57 Atari games that have reference scores"
     conditions = conditions_of(plan)
@@ -104,9 +108,9 @@ def _default_mode(game: str) -> int:
     return int(ale.getAvailableModes()[0])
 
 
-def _goes_on_after(limit: dict[str, Any], plan: SavedPlan) -> bool:
+def _goes_on_after(limit: dict[str, Any], plan: Plan) -> bool:
     resumes = (
-        s.get("then") != "new-game" for s in plan.stages if s.get("stage") == "EndOnLifeLoss"
+        s.get("then") != "new-game" for s in plan.stage_values if s.get("stage") == "EndOnLifeLoss"
     )
     return bool(limit.get("per_life")) and any(resumes)
 
@@ -116,12 +120,12 @@ def _mean_skip(frameskip: Any) -> float:
     return (sum(frameskip) - 1) / 2 if isinstance(frameskip, list | tuple) else float(frameskip)
 
 
-def _ale_keywords(plan: SavedPlan) -> dict[str, Any]:
+def _ale_keywords(plan: Plan) -> dict[str, Any]:
     """What ALE's own environment is built with. Empty for any other plan."""
-    if not plan.name.startswith("gym/") or game_named(plan.name) is None:
+    if plan.factory_name or not plan.name.startswith("gym/") or game_named(plan.name) is None:
         return {}
     importlib.import_module("ale_py")  # registers its ids
     spec = gymnasium.registry.get(plan.name.removeprefix("gym/"))
     if spec is None or not str(spec.entry_point).startswith("ale_py"):
         return {}
-    return {**spec.kwargs, **(plan.simulator.get("keywords") or {})}
+    return {**spec.kwargs, **(plan.simulator_values.get("keywords") or {})}

@@ -13,7 +13,6 @@ from envloom.evaluation import atari, result_file, statistics
 from envloom.evaluation.atari_scores import REFERENCES
 from envloom.evaluation.benchmarks import benchmark_of
 from envloom.evaluation.statistics import Interval
-from envloom.records.saved_plan import SavedPlan
 from envloom.support.files import FilePath
 from envloom.support.values import choose
 
@@ -42,7 +41,7 @@ class Evaluation:
         result.save("ppo-seed0.json")
     """
 
-    plans: tuple[Plan | SavedPlan, ...]
+    plans: tuple[Plan, ...]
     scores: np.ndarray
     """Of whole games. Where agents may be opponents, a column for each."""
     outcomes: tuple[dict[str, Any], ...]
@@ -129,7 +128,7 @@ class Evaluation:
             return self
         if self.why_not_human_normalized is not None:
             return None
-        references = [REFERENCES[str(atari.game_of(SavedPlan.of(plan)))] for plan in self.plans]
+        references = [REFERENCES[str(atari.game_of(plan))] for plan in self.plans]
         random, human = np.array(references).T[..., None]
         scores = ((self._table - random) / (human - random)).ravel()
         return dataclasses.replace(self, scores=scores, is_human_normalized=True)
@@ -137,7 +136,7 @@ class Evaluation:
     @functools.cached_property
     def why_not_human_normalized(self) -> str | None:
         for task in self.tasks:
-            plan = SavedPlan.of(task.plans[0])
+            plan = task.plans[0]
             if reason := atari.why_references_do_not_apply(plan):
                 return reason
             # A wrapper's limit does not show in the plan. The margin is for start sequences.
@@ -178,7 +177,7 @@ class Evaluation:
 
     @classmethod
     def load(cls, path: FilePath) -> "Evaluation":
-        """What `save` wrote. It runs no code, and its plans are `SavedPlan`s."""
+        """What `save` wrote. It runs no code."""
         return cls(*result_file.read(path))
 
     def __repr__(self) -> str:

@@ -12,7 +12,6 @@ import pydantic
 from envloom.config.plan import Plan
 from envloom.errors import ConfigError
 from envloom.records.cells import as_plain
-from envloom.records.saved_plan import SavedPlan
 from envloom.support.files import FilePath, cause_of, write_atomically
 from envloom.support.formats import require_version
 
@@ -41,7 +40,7 @@ class _File(pydantic.BaseModel):
 
 def write(
     path: FilePath,
-    plans: Sequence[Plan | SavedPlan],
+    plans: Sequence[Plan],
     scores: np.ndarray,
     outcomes: Sequence[dict[str, Any]],
     is_human_normalized: bool,
@@ -60,7 +59,7 @@ def write(
 
 def read(
     path: FilePath,
-) -> tuple[tuple[SavedPlan, ...], np.ndarray, tuple[dict[str, Any], ...], bool]:
+) -> tuple[tuple[Plan, ...], np.ndarray, tuple[dict[str, Any], ...], bool]:
     try:
         content = json.loads(Path(path).expanduser().read_bytes(), object_hook=_as_float)
         version = content[FORMAT_KEY]
@@ -80,7 +79,7 @@ def read(
         raise ConfigError(f"{path} is damaged: its scores form no table.") from None
     if len(scores) != len(file.outcomes) or len(scores) % len(file.plans):
         raise ConfigError(f"{path} is damaged: its scores, games and plans do not match in number.")
-    plans = tuple(map(SavedPlan, file.plans))
+    plans = tuple(map(Plan.from_dict, file.plans))
     return plans, scores, tuple(content["outcomes"]), file.human_normalized
 
 

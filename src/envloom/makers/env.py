@@ -16,10 +16,11 @@ from envloom.core.simulator import Simulator
 from envloom.core.stage import Stage
 from envloom.core.team import TEAM_KEY, TeamSimulator, team_of
 from envloom.env.pipeline import Pipeline
+from envloom.env.wrapper_kinds import layers
 from envloom.errors import ConfigError, RefusedOptionError, UnsupportedError, brief, unknown
 from envloom.makers.specs import limit_of, spec_of
 from envloom.multiagent.stages import for_team, team_above
-from envloom.records.monitor import open_monitor
+from envloom.records.monitor import Monitor
 from envloom.records.video import VideoPipeline
 from envloom.stages import Stack
 from envloom.stages.entry import on_entry
@@ -46,8 +47,8 @@ def make(config: Config | None = None, /, **options: Any) -> "_Made":
             that returns an environment.
         **options: These override the config. Common ones are `protocol`, `mode`, `seed`,
             `frame_skip`, `frame_stack`, `size`, `grayscale`, `life_loss`, `reward_clip`,
-            `max_episode_steps`, `wrappers`, `render_mode` and `record`. A suite adds its own,
-            and a Gymnasium id its constructor's keywords.
+            `max_episode_steps`, `wrappers`, `render_mode`, `record` and `method`. A suite adds
+            its own, and a Gymnasium id its constructor's keywords.
 
     Example:
         with envloom.make("atari/pong", protocol="sb3", seed=0) as env:
@@ -68,14 +69,14 @@ def make_pipeline(config: Any, /, **options: Any) -> Pipeline:
     plan, destination = resolve(config, options)
     require_suite(plan)
     env = build(plan, destination.video if destination else None)
-    env.first_seed = plan.seed
+    plan, env.first_seed = env.plan, plan.seed
     is_changed = plan.settings.chosen_values().keys() - {"keywords", "time_limit"}
     if plan.stages or plan.wrappers or is_changed or env.spec is None:
         name = re.sub(r"[^\w.-]", "_", plan.name)
         env.spec = spec_of(plan, f"envloom/{name}", limit_of(env))
     if destination is not None:
         try:
-            env.recorder = monitor = open_monitor(destination, [plan])
+            env.recorder = monitor = Monitor(destination, [plan], team_of(env))
             if isinstance(env, VideoPipeline):
                 env.monitor_rows = monitor.rows_of(0)
         except BaseException:
@@ -148,8 +149,23 @@ def build(
     except BaseException:
         simulator.close()
         raise
+    if plan.factory is not None:
+        plan = dataclasses.replace(plan, factory_task=_task_of(simulator))
     env.plan, env.remake = plan, functools.partial(build, plan)
+    env.envloom_task = plan.factory_task  # type: ignore[attr-defined]  # a vector asks for it
     return env
+
+
+def _task_of(simulator: Simulator) -> str | None:
+    """The name of what a factory made, where that has one."""
+    if isinstance(simulator, ParallelSimulator):
+        name = simulator.metadata.get("name")
+        return f"pettingzoo/{name}" if isinstance(name, str) and "/" not in name else name
+    for layer in layers(simulator.as_env()):
+        if isinstance(layer, Pipeline) and layer.plan is not None:
+            return layer.plan.name
+    spec = simulator.as_env().unwrapped.spec
+    return None if spec is None else f"gym/{spec.id}"
 
 
 def _require_team_options(plan: Plan, simulator: Simulator, video: VideoConfig | None) -> None:

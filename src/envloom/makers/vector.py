@@ -1,8 +1,11 @@
 """Many environments from a config."""
 
+import collections
+import dataclasses
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from gymnasium.vector import AutoresetMode
 from pydantic import Field
 
@@ -16,7 +19,7 @@ from envloom.makers.padding import padded
 from envloom.makers.shards import PlannedShards, batched_path
 from envloom.makers.users_code import runs_users_code
 from envloom.multiagent.vector_env import TeamVectorEnv
-from envloom.records.monitor import open_monitor
+from envloom.records.monitor import Monitor
 from envloom.support import limits
 from envloom.support.values import Count, Natural, Positive, checked, choose
 from envloom.vector.engine import Engine
@@ -104,12 +107,13 @@ def make_vec(
             workers = 0
         maker = PlannedShards(plans, video, is_alone=workers == 0, audit=audit)
         engine = local_engine(maker, 0, len(plans), workers, mode, policy)
-    kind = TeamVectorEnv if team_of(engine.buffers.spec) else LoomVectorEnv
+    plans, team = _with_factories_tasks(plans, engine), team_of(engine.buffers.spec)
+    kind = TeamVectorEnv if team else LoomVectorEnv
     envs = kind(engine, plans, _first_seeds(plans), mode, copy)
     envs.observation_mask, envs.action_mask = masks
     if destination is not None:
         try:
-            monitor = open_monitor(destination, plans)
+            monitor = Monitor(destination, plans, team)
             envs.record_with(monitor, {"monitor_rows": monitor.video_rows()})
         except BaseException:
             envs.close()
@@ -135,6 +139,26 @@ def _plans(
     if others:
         raise ConfigError("The configs differ in record or its options. Pass those to make_vec.")
     return [resolved[id(one)][0] for one in config], destination
+
+
+def _with_factories_tasks(plans: list[Plan], engine: Engine) -> list[Plan]:
+    """Each factory's plan, named by the task that it made, if that was the same in all its rows."""
+    if not any(plan.factory for plan in plans):
+        return plans
+    try:
+        tasks = engine.run("call", np.arange(len(plans)), "envloom_task", (), {})
+    except BaseException:
+        engine.close()
+        raise
+    seen = collections.defaultdict(set)
+    for plan, task in zip(plans, tasks, strict=True):
+        seen[id(plan)].add(task)
+    named = {
+        key: dataclasses.replace(plan, factory_task=seen[key].pop())
+        for key, plan in {id(plan): plan for plan in plans}.items()
+        if plan.factory and len(seen[key]) == 1
+    }
+    return [named.get(id(plan), plan) for plan in plans]
 
 
 def _first_seeds(plans: Sequence[Plan]) -> list[int | None]:

@@ -8,18 +8,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from envloom.config.hashing import digest
 from envloom.config.plan import Plan
 from envloom.errors import ConfigError, brief
 from envloom.support.files import write_atomically
 from envloom.support.formats import changed_input, require_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FORMAT_KEY = "envloom_run"
 MANIFEST = "run.json"
 
 
-def claim_folder(folder: Path, plans: Sequence[Plan]) -> None:
-    """Begin a run of these plans, or join the one that has the same."""
+def claim_folder(folder: Path, plans: Sequence[Plan], method: str | None) -> str | None:
+    """Begin a run of these plans, or join the one that has the same. Gives the run's method."""
     folder.mkdir(parents=True, exist_ok=True)
     # Listed first: a rank that is racing with this one writes the manifest before anything else.
     contents = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
@@ -30,9 +31,19 @@ def claim_folder(folder: Path, plans: Sequence[Plan]) -> None:
         )
     hashes = sorted({plan.hash for plan in plans})
     inputs = list({json.dumps(plan.inputs): plan.inputs for plan in plans}.values())
-    content = {FORMAT_KEY: FORMAT_VERSION, "plans": hashes, "inputs": inputs}
-    _create(folder / MANIFEST, _as_json(content))
+    tasks = sorted({plan.name for plan in plans})
+    content = {"plans": hashes, "inputs": inputs, "tasks": tasks, "method": method}
+    _create(folder / MANIFEST, _as_json({FORMAT_KEY: FORMAT_VERSION, **content}))
     manifest = _manifest(folder)
+    for kind, held, given in (
+        ("", manifest.get("tasks"), tasks),
+        ("the method ", manifest.get("method"), method),
+    ):
+        if held and given and held != given:
+            raise ConfigError(
+                f"{folder} holds a run of {kind}{brief(held)}, and this is {brief(given)}. "
+                "Resume it with the same config, or give record= another folder."
+            )
     recorded = manifest.get("plans")
     if recorded not in (hashes, sorted({plan.former_hash for plan in plans})):
         raise ConfigError(
@@ -46,8 +57,12 @@ def claim_folder(folder: Path, plans: Sequence[Plan]) -> None:
                 f"{folder} holds a run in which {changes[0]}. "
                 "Resume it with the same config, or give record= another folder."
             )
-    for path, plan in _plan_files(folder, plans).items():
-        _create(path, _as_json(plan.to_dict()))
+    if "tasks" in manifest or not any(folder.glob("plan*.json")):  # format 1 named them otherwise
+        for path, plan in _plan_files(folder, plans).items():
+            _create(path, _as_json(plan.to_dict()))
+    if method and not manifest.get("method"):
+        write_atomically(folder / MANIFEST, [_as_json({**manifest, "method": method})])
+    return method or manifest.get("method")
 
 
 def correct_seed(folder: Path, plans: Sequence[Plan], seed: int | None) -> None:
@@ -70,11 +85,24 @@ def superseded_path(monitor: Path) -> Path:
     return monitor.with_name(monitor.name.replace("monitor.csv", "superseded.csv"))
 
 
+def progress_path(monitor: Path) -> Path:
+    return monitor.with_name(monitor.name.replace("monitor.csv", "progress.json"))
+
+
+def writers_in(folder: Path) -> list[int]:
+    names = (path.name.partition(".")[0] for path in folder.glob("*.monitor.csv"))
+    return sorted(int(name) for name in names if name.isdecimal())
+
+
 def _plan_files(folder: Path, plans: Sequence[Plan]) -> dict[Path, Plan]:
-    distinct = {plan.hash: plan for plan in reversed(plans)}
+    distinct = {(plan.hash, plan.name): plan for plan in reversed(plans)}
     if len(distinct) == 1:
         return {folder / "plan.json": plans[0]}
-    return {folder / f"plan-{plan_hash}.json": plan for plan_hash, plan in distinct.items()}
+    return {
+        # One factory, and so one hash, may stand for several tasks.
+        folder / f"plan-{digest(key) if plan.factory_task else plan.hash}.json": plan
+        for key, plan in distinct.items()
+    }
 
 
 def _manifest(folder: Path) -> dict[str, Any]:

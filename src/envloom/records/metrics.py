@@ -8,6 +8,7 @@ import numpy as np
 
 from envloom.core.infos import reported_key
 from envloom.errors import ConfigError, brief
+from envloom.records.progress import GamesUnderWay
 from envloom.vector.infos import finished_games, info_row
 
 SUCCESS_KEYS = {"is_success": "last", "success": "max"}
@@ -46,11 +47,13 @@ class GameTracker:
         self._joined_late: set[int] = set()
         """Environments whose game began unseen, so that no reduction over it is known."""
         self._ended = np.zeros(num_envs, bool)
+        self.under_way = GamesUnderWay(num_envs)
 
     def step(self, info: dict[str, Any], envs: np.ndarray, ended: np.ndarray) -> list[FinishedGame]:
         """`envs` is the environment of each row of a batched info."""
         final = _final_info(info)
         was_ended, self._ended[envs] = self._ended[envs], ended if final is None else False
+        self.under_way.add(envs, info.get(reported_key(info, "raw_reward"), 0.0), ~was_ended)
         levels = [info] if final is None else [final, info]
         for level in levels:
             if not self._keys.isdisjoint(level):
@@ -79,6 +82,7 @@ class GameTracker:
         if not self._keys.isdisjoint(info):
             self._add(0, info)
         self._ended[0] = ended
+        self.under_way.add(0, info[reported_key(info, "raw_reward")], 1)
         return [self._finish(0, outcome, info)] if outcome else []
 
     def reset_one(
@@ -91,11 +95,13 @@ class GameTracker:
     def join_late(self, envs: Sequence[int]) -> None:
         self._ended[list(envs)] = False
         self._joined_late.update(envs)
+        self.under_way.join_late(envs)
 
     def save(self) -> dict[str, Any]:
         return {
             "reductions": [list(pair) for pair in self._reductions],
             "ended": self._ended.tolist(),
+            "under_way": self.under_way.save(),
             "joined_late": sorted(self._joined_late),
             "totals": [
                 [env, *slot, np.asarray(value).tolist(), count]
@@ -106,6 +112,7 @@ class GameTracker:
 
     def load(self, state: Mapping[str, Any]) -> None:
         self._ended[:] = state["ended"]
+        self.under_way.load(state.get("under_way"))
         self._totals, self._joined_late = {}, set(state["joined_late"])
         for env, key, reduction, name, value, count in state["totals"]:
             self._totals.setdefault(env, {})[key, reduction, name] = np.array(value), count
@@ -121,6 +128,7 @@ class GameTracker:
     def _drop(self, env: int) -> None:
         self._totals.pop(env, None)
         self._joined_late.discard(env)
+        self.under_way.begin(env)
 
     def _add(self, env: int, info: Mapping[str, Any]) -> None:
         totals = self._totals.setdefault(env, {})

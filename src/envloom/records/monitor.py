@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import dataclasses
 import itertools
 import json
 import logging
@@ -11,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from envloom.config.plan import Plan, versions
+from envloom.config.plan import Plan
 from envloom.config.record import COLUMNS, Destination
+from envloom.core.team import Team
 from envloom.errors import ConfigError, EnvloomError
 from envloom.records import resumption
 from envloom.records.cells import as_csv, as_text, cell_of
@@ -25,11 +27,13 @@ from envloom.records.folder import (
     monitor_path,
 )
 from envloom.records.metrics import FinishedGame, GameTracker
+from envloom.records.progress import Progress, write_progress
 from envloom.records.resumption import RESUMED_KEY, Span
 from envloom.records.video import MonitorRows
 from envloom.support.files import cause_of, write_atomically
 
 _log = logging.getLogger("envloom")
+_PROGRESS_SECONDS = 10
 
 
 class RecordError(EnvloomError, OSError):
@@ -37,9 +41,12 @@ class RecordError(EnvloomError, OSError):
 
 
 class Monitor:
-    """The writer of one file in a run folder."""
+    """The writer of one file in a run folder.
 
-    def __init__(self, destination: Destination, plans: Sequence[Plan]) -> None:
+    Make it once the environments exist, so that a plan that cannot run claims no folder.
+    """
+
+    def __init__(self, destination: Destination, plans: Sequence[Plan], team: Team | None) -> None:
         self._destination = destination
         self._plans = plans
         self._metrics = dict(destination.metrics)
@@ -48,10 +55,21 @@ class Monitor:
         self._training_step = self._games = 0
         self._unwritten = b""
         self._began = time.monotonic()
-        self._header = _header(plans)
-        titles = as_csv([[*COLUMNS, *map(as_text, [*destination.info_keys, *self._metrics])]])
+        self._first_step_time: float | None = None
+        self._last_step_time: float | None = None
+        self._progress_due = 0.0
+        self._reached: Progress | None = None
+        """Where the run was when a snapshot was restored, until a step follows."""
+        self._header = _header(plans, team)
+        asked = [*destination.info_keys, *self._metrics]
+        self._has_own_won = "won" not in asked
+        self._has_agents = team is not None
+        added = ["won"] * self._has_own_won
+        added += [f"score.{agent}" for agent in self._header.get("agents", ())]
+        # `cut_short` stays last, so that a row that has it is known to be whole.
+        titles = as_csv([[*COLUMNS[:-2], *added, *COLUMNS[-2:], *map(as_text, asked)]])
         try:
-            claim_folder(destination.folder, plans)
+            self._header["method"] = claim_folder(destination.folder, plans, destination.method)
             top = self._header_line() + _encoded(titles)
             self._number, self._path = claim_monitor(destination.folder, top)
             self._open()
@@ -82,9 +100,7 @@ class Monitor:
 
     def note_step(self, info: dict[str, Any], envs: np.ndarray, ended: np.ndarray) -> None:
         self._training_step += len(envs)
-        games = self._tracker.step(info, envs, ended)
-        if games or self._resumed:
-            self._write(games)
+        self._stepped(self._tracker.step(info, envs, ended))
 
     def note_env_reset(
         self, seed: int | None, info: Mapping[str, Any], outcome: dict[str, Any] | None
@@ -97,9 +113,7 @@ class Monitor:
         self, info: Mapping[str, Any], ended: bool, outcome: dict[str, Any] | None
     ) -> None:
         self._training_step += 1
-        games = self._tracker.step_one(info, ended, outcome)
-        if games or self._resumed:
-            self._write(games)
+        self._stepped(self._tracker.step_one(info, ended, outcome))
 
     def note_jump(self, envs: Sequence[int]) -> None:
         """These environments were put into games whose earlier steps are unknown."""
@@ -117,6 +131,7 @@ class Monitor:
 
     def load(self, state: Mapping[str, Any] | None) -> None:
         """No file changes before the next step, so a snapshot can be looked at freely."""
+        self._reached = self._reached or self._progress()
         self._resumed = None
         state = state or {}
         try:
@@ -129,11 +144,30 @@ class Monitor:
             self.note_jump(range(len(self._plans)))
 
     def close(self) -> None:
+        if self._file.closed:
+            return
         try:
-            if self._unwritten and not self._file.closed:
+            if self._unwritten:
                 self._write([])
+            with self._naming_the_cause():
+                progress = self._reached or self._progress()
+                write_progress(self._path, dataclasses.replace(progress, closed=True))
         finally:
             self._file.close()
+
+    def _stepped(self, games: Sequence[FinishedGame]) -> None:
+        self._reached, self._last_step_time = None, (now := time.time())
+        self._first_step_time = self._first_step_time or now
+        if games or self._resumed:
+            self._write(games)
+        if now >= self._progress_due:
+            self._progress_due = now + _PROGRESS_SECONDS
+            with contextlib.suppress(OSError):  # no game is lost, and the next try may succeed
+                write_progress(self._path, self._progress())
+
+    def _progress(self) -> Progress:
+        times = self._first_step_time, self._last_step_time
+        return Progress(self._training_step, *times, False, self._tracker.under_way.games())
 
     def _history(self) -> list[Span]:
         return [*self._past, Span(self._number, self._first, self._games)]
@@ -211,7 +245,13 @@ class Monitor:
             int(outcome["frames"]),
             self._training_step,
             self._seeds[game.env],
-            None if game.succeeded is None else int(game.succeeded),
+            *([_flag(outcome.get("won"))] if self._has_own_won else []),
+            *(
+                round(float(score), 6)
+                for score in outcome.get("agent_scores", ())
+                if self._has_agents
+            ),
+            _flag(game.succeeded),
             int(bool(outcome.get("cut_short"))),
             *(cell_of(outcome.get(key, game.info.get(key))) for key in self._destination.info_keys),
             *(cell_of(_metric(game.metrics, key)) for key in self._metrics),
@@ -239,28 +279,27 @@ class Monitor:
             ) from error
 
 
-def open_monitor(destination: Destination, plans: Sequence[Plan]) -> Monitor:
-    """Call this once the environments exist, so that a plan that cannot run claims no folder."""
-    return Monitor(destination, plans)
-
-
-def _header(plans: Sequence[Plan]) -> dict[str, Any]:
-    distinct = {plan.hash: plan for plan in plans}
+def _header(plans: Sequence[Plan], team: Team | None) -> dict[str, Any]:
+    distinct = {(plan.hash, plan.name): plan for plan in plans}.values()
     header = {
         "t_start": time.time(),
-        "env_id": ", ".join(dict.fromkeys(plan.name for plan in distinct.values())),
+        "env_id": ", ".join(dict.fromkeys(plan.name for plan in distinct)),
         "num_envs": len(plans),
         # Ranks and resumed runs share a plan file, but may differ in these.
         "seed": plans[0].seed,
-        "versions": {
-            name: version
-            for plan in distinct.values()
-            for name, version in versions(plan.suite).items()
-        },
+        "versions": {name: number for plan in distinct for name, number in plan.versions.items()},
     }
     if len(distinct) > 1:
         header["plans"] = [plan.hash for plan in plans]
+        header["tasks"] = [plan.name for plan in plans]
+    if team is not None:
+        header["agents"] = [str(agent) for agent in team.agents]
+        header["one_side"] = not team.reward_shape or len(team.agents) == 1
     return {**header, FORMAT_KEY: FORMAT_VERSION}
+
+
+def _flag(value: Any) -> int | None:
+    return None if value is None else int(bool(value))
 
 
 def _metric(metrics: Mapping[str, Any], key: str) -> Any:

@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
+from envloom.config.plan import Plan
 from envloom.errors import ConfigError
 from envloom.records import csv_text
 from envloom.records.folder import FORMAT_KEY, FORMAT_VERSION, MANIFEST
 from envloom.records.resumption import RESUMED_KEY
-from envloom.records.saved_plan import SavedPlan
 from envloom.support.formats import require_version
 from envloom.support.values import fold
 
@@ -53,7 +53,7 @@ class Writer:
 @dataclasses.dataclass(frozen=True)
 class Run:
     folder: Path
-    plans: list[SavedPlan]
+    plans: list[Plan]
     writers: list[Writer]
     notes: list[str]
     """What could not be read."""
@@ -67,7 +67,7 @@ class Run:
         """The steps of all writers together, as each game ended."""
         return np.cumsum(self._in_order(map(self._steps_between_games, self.writers)))
 
-    def games_of(self, plan: SavedPlan) -> np.ndarray:
+    def games_of(self, plan: Plan) -> np.ndarray:
         """A mask of the games that were played under one of `plans`."""
         if len(self.plans) == 1:
             return np.ones(len(self._order), bool)
@@ -79,7 +79,9 @@ class Run:
                     f"{self.folder} holds several plans, and {writer.name} no longer says which "
                     "environment ran which. Restore its first line."
                 )
-            envs = [env for env, own in enumerate(hashes) if own == plan.hash]
+            names = writer.header.get("tasks") or [plan.name] * len(hashes)
+            keys = enumerate(zip(hashes, names, strict=False))
+            envs = [env for env, own in keys if own == (plan.hash, plan.name)]
             masks.append(np.isin(writer.columns["env_index"], envs))
         return self._in_order(masks).astype(bool)
 
@@ -126,7 +128,7 @@ def read_run(folder: Path, more_columns: Sequence[str] = ()) -> Run:
     writers = [_writer(path, more_columns, notes) for path in monitors]
     return Run(
         folder,
-        [SavedPlan(plan) for plan in plans if plan],
+        [Plan.from_dict(plan) for plan in plans if plan],
         [writer for writer in writers if writer is not None],
         notes,
     )

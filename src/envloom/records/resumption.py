@@ -14,7 +14,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from envloom.records.folder import monitor_path, superseded_path
+from envloom.records.folder import monitor_path, superseded_path, writers_in
+from envloom.records.progress import mark_resumed
 from envloom.support.files import write_atomically
 
 RESUMED_KEY = "resumed_from"
@@ -60,6 +61,7 @@ def rewind_others(folder: Path, history: Sequence[Span], own: int) -> int:
             # A writer that is still at work is a branch of its own, not a past to be replaced.
             if hold(file):
                 moved += rewind(path, [span for span in history if span.writer == writer])
+                mark_resumed(path, own)
     return moved
 
 
@@ -97,8 +99,7 @@ def _writers_of_run(folder: Path, history: Sequence[Span]) -> set[int]:
     # Ranks may all have begun from one snapshot. They do not replace each other.
     forks = {(a.writer, a.stop) for a, b in itertools.pairwise(history) if a.writer != b.writer}
     writers = {span.writer for span in history}
-    names = (path.name.partition(".")[0] for path in folder.glob("*.monitor.csv"))
-    for writer in sorted(int(name) for name in names if name.isdecimal()):
+    for writer in writers_in(folder):
         origin = tuple(header_of(monitor_path(folder, writer)).get(RESUMED_KEY, ()))
         if origin and origin[0] in writers and origin not in forks:
             writers.add(writer)

@@ -1,18 +1,17 @@
 """Gathers what page.html shows of run folders, and fills it in."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from envloom.config.differences import differing_values
 from envloom.errors import ConfigError
 from envloom.records import curves
 from envloom.records.reader import LATEST_GAMES, Run, read_run
 from envloom.records.report.gallery import MOST_VIDEOS, galleries
 from envloom.records.report.plots import missing_package, plot, style_of
-from envloom.records.saved_plan import differing_values
 
 _LONGEST_CELL = 200
 _TITLE = b"<title>envloom report</title>"
@@ -105,9 +104,7 @@ def _details(run: Run) -> dict[str, Any]:
         "rates": rates,
         "figures": figures,
         "cut_short": int((run.column("cut_short") == 1).sum()),
-        "plans": [
-            (p.methods, json.dumps(dict(p), indent=2, ensure_ascii=False)) for p in run.plans
-        ],
+        "plans": [(p.methods, p.to_json()) for p in run.plans],
         "writers": [["File", "Environments", "Seed", "Games"], *writers],
         "latest": _latest_games(run),
     }
@@ -150,7 +147,8 @@ def _differences(runs: Mapping[str, Run]) -> _Cells:
     plans = [plan for run in runs.values() for plan in run.plans]
     columns = {
         "task": [plan.name for plan in plans],
-        **{key: [str(plan.get(key)) for plan in plans] for key in ("protocol", "mode")},
+        "protocol": [str(plan.protocol_name) for plan in plans],
+        "mode": [str(plan.mode) for plan in plans],
         **differing_values(plans),
     }
     for package in dict.fromkeys(package for plan in plans for package in plan.versions):
