@@ -158,7 +158,7 @@ def build(
 
 def _task_of(simulator: Simulator) -> str | None:
     """The name of what a factory made, where that has one."""
-    if isinstance(simulator, ParallelSimulator):
+    if isinstance(simulator, TeamSimulator):
         name = simulator.metadata.get("name")
         return f"pettingzoo/{name}" if isinstance(name, str) and "/" not in name else name
     for layer in layers(simulator.as_env()):
