@@ -41,6 +41,8 @@ if TYPE_CHECKING:
     from envloom.makers.registry import register
     from envloom.makers.vector import make_vec
     from envloom.multiagent.aec_env import LoomAECEnv as LoomAECEnv
+    from envloom.multiagent.agent_rows import per_agent
+    from envloom.multiagent.opponents import with_opponents
     from envloom.multiagent.parallel_env import LoomParallelEnv as LoomParallelEnv
     from envloom.protocols import Off, Protocol, Source, register_protocol
     from envloom.records.monitor import RecordError
@@ -75,6 +77,8 @@ _HOMES = {
     "makers.registry": ("register",),
     "makers.vector": ("make_vec",),
     "multiagent.aec_env": ("LoomAECEnv",),
+    "multiagent.agent_rows": ("per_agent",),
+    "multiagent.opponents": ("with_opponents",),
     "multiagent.parallel_env": ("LoomParallelEnv",),
     "protocols": ("Off", "Protocol", "Source", "register_protocol"),
     "records.monitor": ("RecordError",),
@@ -138,6 +142,7 @@ __all__ = [
     "make_vec",
     "models",
     "outcome_of",
+    "per_agent",
     "register",
     "register_protocol",
     "rollout",
@@ -146,6 +151,7 @@ __all__ = [
     "task_set",
     "testing",
     "unwrap",
+    "with_opponents",
     "wrap",
 ]
 

@@ -42,7 +42,10 @@ def require_mode(adapter: str, envs: Any, mode: AutoresetMode, reason: str) -> N
     if not (isinstance(envs, VectorEnv) and isinstance(envs.unwrapped, LoomVectorEnv)):
         raise ConfigError(f"{adapter} got {brief(envs)}. It takes the result of {remedy}.")
     if reward_shape_of(envs):
-        raise ConfigError(f"{adapter} takes one reward for each environment. Add team_reward=True.")
+        raise ConfigError(
+            f"{adapter} takes one reward for each row. Give it envloom.per_agent(envs), or for one "
+            "policy that moves the whole team add team_reward=True."
+        )
     if (given := envs.unwrapped.autoreset_mode) is not mode:
         raise ConfigError(
             f"{adapter} got autoreset_mode={given.value!r}, but {reason}. Use {remedy}."

@@ -26,10 +26,11 @@ class AgentSpaces:
     `axis` is where the agent axis lies: 0 in one environment, 1 in a batch.
     """
 
-    def __init__(self, agents: Sequence[Any], each: Sequence[Space]) -> None:
+    def __init__(self, agents: Sequence[Any], each: Sequence[Space], alike: bool = True) -> None:
+        """With `alike` false they go by name in any case."""
         self.agents = tuple(agents)
         self.each = tuple(each)
-        self.alike = all(space == each[0] for space in each)
+        self.alike = alike and all(space == each[0] for space in each)
         self.space: Space = (
             batch_space(each[0], len(each))
             if self.alike
@@ -82,8 +83,10 @@ class Team:
             parts.append((STATE, self.state_space))
         self.observation_space = spaces.Dict(parts)
 
-    def joined_masks(self, masks: Sequence[np.ndarray]) -> Any:
-        return np.array(masks) if self.actions.alike else dict(zip(self.agents, masks, strict=True))
+    def joined_masks(self, masks: Sequence[np.ndarray], axis: int = 0) -> Any:
+        if not self.actions.alike:
+            return dict(zip(self.agents, masks, strict=True))
+        return np.stack(masks, axis) if axis else np.array(masks)
 
     def view(self, observation: Mapping[str, Any], at: int, axis: int = 0) -> dict[str, Any]:
         """One agent's part of an observation, with the state that all share."""

@@ -1,17 +1,15 @@
 """Named policies, each playing for some of an environment's agents."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from envloom.core.actions import ActionChecker
-from envloom.core.spaces import join
 from envloom.core.team import Team, team_of
-from envloom.errors import ActionError, ConfigError, brief, unknown
-from envloom.training.policies import call_policy, random_policy
+from envloom.errors import ConfigError, brief, unknown
+from envloom.multiagent.seats import Seat, seated_actions
+from envloom.training.policies import random_policy
 
 
 class MultiAgentPolicy:
@@ -32,42 +30,24 @@ class MultiAgentPolicy:
             )
         self._team, self._policies = team, policies
         self._names = _policy_of_each_agent(team, policies, {} if agents is None else agents)
-        self._checkers = [ActionChecker(space) for space in team.actions.each]
-        self._rows = np.arange(envs.num_envs)
+        self._games = np.arange(envs.num_envs)
         self._random = random_policy(envs, seed)
 
-    def first_state(self, states: Any) -> dict[int, Any]:
-        """By the agent's place, from `state=`, which holds one for each recurrent policy."""
-        states = {} if states is None else states
-        _require_names("state", states, self._policies)
-        for name in states:
-            if isinstance(self._policies[name], str):
-                raise ConfigError(f"The random policy has no state. Take {name!r} out of state=.")
-        named = enumerate(self._names)
-        return {at: copy.deepcopy(states[name]) for at, name in named if name in states}
+    def first_state(self, states: Any) -> list[Seat]:
+        """From `state=`, which holds one for each recurrent policy."""
+        states = checked_states(states, self._policies)
+        return [
+            Seat(self._team, at, name, self._policies[name], states.get(name), len(self._games))
+            for at, name in enumerate(self._names)
+        ]
 
     def __call__(
-        self, observations: Any, states: dict[int, Any], starts: np.ndarray
-    ) -> tuple[Any, dict[int, Any]]:
-        team, actions = self._team, []
-        drawn = self._random(observations)
-        for at, name in enumerate(self._names):
-            policy = self._policies[name]
-            if isinstance(policy, str):
-                actions.append(team.actions.part(drawn, at, axis=1))
-                continue
-            # A policy may edit what it is given, and the next must not see that.
-            seen = copy.deepcopy(team.view(observations, at, axis=1))
-            recurrence = (states[at], starts) if at in states else None
-            chosen, state, _ = call_policy(policy, team.actions.each[at], seen, recurrence)
-            if at in states:
-                states[at] = state
-            try:
-                parts = self._checkers[at].batch(chosen, self._rows)
-            except ActionError as error:
-                raise ActionError(f"Policy {name!r}, for {team.agents[at]!r}: {error}") from None
-            actions.append(join(team.actions.each[at], map(np.array, parts)))
-        return team.actions.joined(actions, axis=1), states
+        self, observations: Any, seats: list[Seat], starts: np.ndarray
+    ) -> tuple[Any, list[Seat]]:
+        for seat in seats:
+            seat.starts |= starts
+        each = seated_actions(self._team, seats, observations, self._games, self._random)
+        return self._team.actions.joined(each, axis=1), seats
 
     def scores(self, agent_scores: np.ndarray) -> dict[Any, float]:
         """For each policy, the mean score of its agents in one game."""
@@ -75,6 +55,15 @@ class MultiAgentPolicy:
             name: float(agent_scores[[own == name for own in self._names]].mean())
             for name in self._policies
         }
+
+
+def checked_states(states: Any, policies: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    given: Mapping[Any, Any] = {} if states is None else states
+    _require_names("state", given, policies)
+    for name in given:
+        if isinstance(policies[name], str):
+            raise ConfigError(f"The random policy has no state. Take {name!r} out of state=.")
+    return given
 
 
 def _policy_of_each_agent(team: Team, policies: Mapping[Any, Any], agents: Any) -> list[Any]:

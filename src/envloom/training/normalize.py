@@ -11,7 +11,16 @@ from gymnasium.vector.utils import batch_space
 
 from envloom.core.infos import reported_key
 from envloom.core.spaces import Space
-from envloom.core.team import ACTION_MASK, ALIVE, OBSERVATION, blank, reward_shape_of, team_of
+from envloom.core.team import (
+    ACTION_MASK,
+    ALIVE,
+    OBSERVATION,
+    STATE,
+    TURN,
+    blank,
+    reward_shape_of,
+    team_of,
+)
 from envloom.env.snapshot import Snapshot, state_for
 from envloom.errors import (
     ConfigError,
@@ -32,8 +41,8 @@ from envloom.vector.results import StepResult
 _FILE_KIND = "normaliser statistics"
 _FILE_VERSION = 1
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
-_Key = str | None
-"""A key of a Dict observation, or None for a whole observation."""
+_Key = str | tuple[str, Any] | None
+"""A key of a Dict observation, with an agent where theirs differ. None is a whole observation."""
 
 
 class NonFiniteError(EnvloomError, ValueError):
@@ -89,11 +98,16 @@ class Normalize(VectorWrapper):
         self.frozen: bool = checked("frozen", bool, frozen)
         space = envs.single_observation_space
         team = team_of(envs)
-        masks = (ACTION_MASK,) if team is None else (ACTION_MASK, ALIVE)
-        shapes = _shapes(space, self._settings["observations"], masks)
+        differing = team.agents if team and not team.observations.alike else ()
+        shapes = _shapes(space, self._settings["observations"], differing)
         self._alive = None if team is None else np.ones((self.num_envs, len(team.agents)), bool)
-        self._blank = blank(team.observations.space) if team and OBSERVATION in shapes else None
-        """What stands for an agent that is not in the game."""
+        self._agents: dict[_Key, tuple[int | slice, Any]] = {}
+        """For the keys that agents own: their places, and what stands for one that is absent."""
+        if team is not None:
+            absent = {OBSERVATION: blank(team.observations.space)}
+            places = {(OBSERVATION, agent): at for at, agent in enumerate(differing)}
+            owners = places or {OBSERVATION: slice(None)}
+            self._agents = {k: (at, _part(absent, k)) for k, at in owners.items() if k in shapes}
         self.observation_statistics = {key: Moments.initial(shapes[key]) for key in shapes}
         self.return_statistics = Moments.initial(())
         self._returns = np.zeros((self.num_envs, *reward_shape_of(envs)))
@@ -104,6 +118,8 @@ class Normalize(VectorWrapper):
             key: spaces.Box(-bound, bound, shape, np.float32) for key, shape in shapes.items()
         }
         if isinstance(space, spaces.Dict):
+            if by_agent := _taken_by_agent(boxes):
+                boxes[OBSERVATION] = spaces.Dict(list(by_agent.items()))
             space = spaces.Dict([(key, boxes.get(key, part)) for key, part in space.items()])
         self.single_observation_space = boxes.get(None, space)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -144,16 +160,19 @@ class Normalize(VectorWrapper):
     def normalize_observations(self, observations: Any) -> Any:
         """One raw observation or a batch, under the present statistics, which do not change."""
         bound, epsilon = self._settings["clip_observations"], self._settings["epsilon"]
-        parts = {}
+        parts: dict[_Key, Any] = {}
         for key, moments in self.observation_statistics.items():
             scores = (_part(observations, key) - moments.mean) / np.sqrt(moments.variance + epsilon)
-            if key == OBSERVATION and self._blank is not None:
-                raw, absent = _part(observations, key), _part(observations, ALIVE) == 0
+            if key in self._agents:
+                at, filler = self._agents[key]
+                raw, absent = _part(observations, key), _part(observations, ALIVE)[..., at] == 0
                 absent = absent.reshape(absent.shape + (1,) * (raw.ndim - absent.ndim))
-                scores = np.where(absent & (raw == self._blank), 0.0, scores)
+                scores = np.where(absent & (raw == filler), 0.0, scores)
             parts[key] = np.clip(scores, -bound, bound).astype(np.float32)
         if None in parts:
             return parts[None]
+        if by_agent := _taken_by_agent(parts):
+            parts[OBSERVATION] = by_agent
         return {**observations, **parts} if parts else observations
 
     def sync(self, source: "Normalize | FilePath") -> None:
@@ -234,8 +253,9 @@ class Normalize(VectorWrapper):
         for key, moments in self.observation_statistics.items():
             samples = _part(observations, key)[rows]
             with np.errstate(invalid="ignore", over="ignore"):
-                if key == OBSERVATION and self._alive is not None:
-                    learnt[key] = moments.including_agents(samples, self._alive[ids[rows]])
+                if key in self._agents and self._alive is not None:
+                    present = self._alive[ids[rows], self._agents[key][0]]
+                    learnt[key] = moments.including_agents(samples, present)
                 else:
                     learnt[key] = moments.including(samples)
             if not learnt[key].is_finite:
@@ -265,6 +285,9 @@ class Normalize(VectorWrapper):
     def _fitted(self, statistics: Any) -> tuple[dict[_Key, Moments], Moments]:
         ours, theirs = self.observation_statistics, statistics["observations"]
         if ours and theirs:
+            if STATE in ours.keys() - theirs.keys() and OBSERVATION in theirs:
+                # Saved when only a state with a declared space was observed.
+                theirs = {**theirs, STATE: ours[STATE].state()}
             if ours.keys() - {ACTION_MASK} != theirs.keys() - {ACTION_MASK}:
                 raise ValueError(f"they cover {_covered(theirs)}, not {_covered(ours)}")
             ours = {key: Moments.from_state(theirs[key], ours[key].mean.shape) for key in ours}
@@ -332,7 +355,7 @@ def _non_finite(name: str, samples: np.ndarray, ids: np.ndarray) -> NonFiniteErr
 
 
 def _shapes(
-    space: Space, wanted: bool | list[str], masks: Sequence[str]
+    space: Space, wanted: bool | list[str], agents: Sequence[Any]
 ) -> dict[_Key, tuple[int, ...]]:
     if not wanted:
         return {}
@@ -341,10 +364,17 @@ def _shapes(
     )
     if wanted is not True and None in parts:
         raise ConfigError(f"observations={brief(wanted)} lists keys, but the space is {space}.")
-    shapes = {}
-    for key in [key for key in parts if key not in masks] if wanted is True else wanted:
+    marks = [key for key in (ALIVE, TURN) if not isinstance(parts.get(key), spaces.Box)]
+    keys: list[Any] = [key for key in parts if key not in (ACTION_MASK, *marks)]
+    keys = keys if wanted is True else list(wanted)
+    for key in keys:
         if key not in parts:
             raise unknown("observation key", key, parts)
+    if agents and OBSERVATION in keys:  # whose spaces differ, so that each has its own
+        own = {(OBSERVATION, agent): parts[OBSERVATION][agent] for agent in agents}
+        keys, parts = [*own, *(key for key in keys if key != OBSERVATION)], parts | own
+    shapes = {}
+    for key in keys:
         if not isinstance(part := parts[key], spaces.Box):
             raise ConfigError(
                 f"Only Box observations can be normalised, not {part}. Pass observations=False, "
@@ -355,7 +385,13 @@ def _shapes(
 
 
 def _part(observations: Any, key: _Key) -> np.ndarray:
+    if isinstance(key, tuple):
+        return np.asarray(observations[key[0]][key[1]])
     return np.asarray(observations if key is None else observations[key])
+
+
+def _taken_by_agent(parts: dict[Any, Any]) -> dict[Any, Any]:
+    return {key[1]: parts.pop(key) for key in list(parts) if isinstance(key, tuple)}
 
 
 def _covered(statistics: dict[_Key, Any]) -> str:
