@@ -31,6 +31,7 @@ class AgentSpaces:
         self.agents = tuple(agents)
         self.each = tuple(each)
         self.alike = alike and all(space == each[0] for space in each)
+        self._is_array = self.alike and is_array(each[0])
         self.space: Space = (
             batch_space(each[0], len(each))
             if self.alike
@@ -41,7 +42,7 @@ class AgentSpaces:
         if not self.alike:
             return dict(zip(self.agents, values, strict=True))
         space = self.each[0]
-        if axis == 0 and is_array(space):  # several times faster
+        if axis == 0 and self._is_array:  # several times faster
             return np.array(values)
         columns = zip(*(split(space, value) for value in values), strict=True)
         return join(space, (np.stack(column, axis) for column in columns))
@@ -49,6 +50,8 @@ class AgentSpaces:
     def part(self, value: Any, at: int, axis: int = 0) -> Any:
         if not self.alike:
             return value[self.agents[at]]
+        if self._is_array:
+            return np.asarray(value).take(at, axis)
         space = self.each[0]
         return join(space, (np.asarray(leaf).take(at, axis) for leaf in split(space, value)))
 

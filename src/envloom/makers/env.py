@@ -196,7 +196,11 @@ def _simulator(plan: Plan, is_sealed: bool) -> Simulator:
         raise RefusedOptionError(
             f"{' and '.join(chosen)} is for one agent. Choose the observations in the factory."
         )
-    simulator = simulator_of(env, plan.factory) if is_pettingzoo(env) else GYM.adopt(env, settings)
+    simulator = (
+        simulator_of(env, plan.factory, plan.tuned)
+        if is_pettingzoo(env)
+        else GYM.adopt(env, settings)
+    )
     if plan.render_mode not in (None, simulator.render_mode, f"{simulator.render_mode}_list"):
         simulator.close()
         raise RefusedOptionError(f"Set render_mode={plan.render_mode!r} inside the factory.")

@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 
 import envloom
-from envloom.makers.env import build
 from envloom.suites import load_suite
-from envloom.suites.mpe.shortcuts import ShortcutSimulator
 
 from support.games import any_move, upstream
 
@@ -37,11 +35,35 @@ def assert_same_games(ours, theirs, steps):
 @pytest.mark.parametrize("continuous", [False, True])
 @pytest.mark.parametrize("task", load_suite("mpe").tasks())
 def test_mpes_shortcuts_change_no_bit(task, continuous):
-    plan = envloom.describe(f"mpe/{task}", continuous_actions=continuous, max_cycles=25)
-    pipeline = build(plan, is_sealed=True)  # as in a worker
-    assert isinstance(pipeline.simulator, ShortcutSimulator)
-    theirs = upstream(f"mpe2.{task}").parallel_env(**plan.settings.keywords)
-    assert_same_games(envloom.LoomParallelEnv(pipeline), theirs, 54)
+    create = upstream(f"mpe2.{task}").parallel_env
+    factory = functools.partial(create, continuous_actions=continuous, max_cycles=25)
+    with envloom.make(factory) as env:
+        assert_same_games(env, factory(), 54)
+        assert env._game._takes_shortcuts
+
+
+def blow_wind(world):
+    type(world).step(world)
+    world.agents[0].state.p_vel += 1
+
+
+def edit_an_object(env, monkeypatch):
+    env.unwrapped.world.step = functools.partial(blow_wind, env.unwrapped.world)
+
+
+def edit_a_class(env, monkeypatch):
+    monkeypatch.setattr(type(env.unwrapped.scenario), "is_collision", lambda *_: True)
+
+
+@pytest.mark.parametrize(
+    ("edit", "is_late"), [(edit_an_object, False), (edit_an_object, True), (edit_a_class, False)]
+)
+def test_an_edited_mpe_runs_as_edited(edit, is_late, monkeypatch):
+    inner, theirs = (upstream("mpe2.simple_spread_v4").parallel_env(max_cycles=3) for _ in "ab")
+    ours = envloom.make(lambda: inner) if is_late else None
+    for env in (inner, theirs):
+        edit(env, monkeypatch)
+    assert_same_games(ours or envloom.make(lambda: inner), theirs, 5)
 
 
 def test_a_crowd_in_workers_equals_the_package():
@@ -50,7 +72,7 @@ def test_a_crowd_in_workers_equals_the_package():
     factory = functools.partial(upstream("mpe2.simple_tag_v4").parallel_env, **options)
     with (
         envloom.make_vec("mpe/simple_tag", 2, workers=1, seed=0, **options) as ours,
-        envloom.make_vec(factory, 2, workers=0, seed=0) as theirs,
+        envloom.make_vec(factory, 2, workers=0, seed=0, tuned=False) as theirs,
     ):
         ours.action_space.seed(0)
         np.testing.assert_equal(ours.reset()[0], theirs.reset()[0])

@@ -15,7 +15,7 @@ _ONLY_FORWARD = ("pettingzoo.utils.", "envloom.")
 def state_space_of(env: Any, factory: Callable[[], Any]) -> Space | None:
     """A state shows only after a reset, which a spare takes, lest it use up a game of `env`."""
     declared: Space | None = getattr(env, "state_space", None)
-    if declared is not None or not any(map(_has_own_state, _layers(env))):
+    if declared is not None or not any(map(_has_own_state, layers(env))):
         return declared
     spare = factory()
     try:
@@ -28,7 +28,8 @@ def state_space_of(env: Any, factory: Callable[[], Any]) -> Space | None:
             spare.close()
 
 
-def _layers(env: Any) -> Iterator[Any]:
+def layers(env: Any) -> Iterator[Any]:
+    """PettingZoo's wrappers from the outermost in, and then the game."""
     while hasattr(env, "possible_agents"):
         yield env
         env = vars(env).get("env", vars(env).get("aec_env"))

@@ -72,7 +72,8 @@ class GameSuite(Suite):
         return settings.replace(keywords=keywords)  # type: ignore[no-any-return]
 
     def simulator(self, recipe: Recipe) -> Simulator:
-        return simulator_of(self.game(recipe), functools.partial(self.game, recipe))
+        factory = functools.partial(self.game, recipe)
+        return simulator_of(factory(), factory, tuned=recipe.is_sealed)
 
     def game(self, recipe: Recipe, **defaults: Any) -> Any:
         """The package's own environment: a parallel one, unless its agents must take turns."""

@@ -1,28 +1,79 @@
 """MPE's results, bit for bit, without the work that it repeats.
 
 Its wrappers and its state compute each observation three times, and its physics call NumPy on
-pairs of numbers. Rewards, observations and resets stay each scenario's own.
+pairs of numbers. Observations, resets and most rewards stay each scenario's own.
 """
 
 import functools
+import inspect
 import itertools
 import math
+import sys
 from typing import Any
 
 import numpy as np
 
+from envloom.core.simulator import ResetOptions
 from envloom.suites._pettingzoo.simulator import ParallelSimulator, Report
+from envloom.suites._pettingzoo.state import layers
 
-COMPARED_RELEASE = "1.2.0"
+_COMPARED_RELEASE = "1.2.0"
 """The release of mpe2 that the tests hold these to. Any other runs as it is."""
+_STOCK_WRAPPERS = tuple(
+    ["aec_to_parallel_wrapper", "OrderEnforcingWrapper", innermost]
+    for innermost in ("AssertOutOfBoundsWrapper", "ClipOutOfBoundsWrapper")
+)
+
+
+def is_stock_mpe(env: Any) -> bool:
+    """Whether it is what a module's `parallel_env` gives, with none of the user's code in it."""
+    package = sys.modules.get("mpe2")
+    *wrappers, game = list(layers(env)) or [env]
+    if (
+        getattr(package, "__version__", None) != _COMPARED_RELEASE
+        or not type(game).__module__.startswith("mpe2.")
+        or [type(wrapper).__name__ for wrapper in wrappers] not in _STOCK_WRAPPERS
+    ):
+        return False
+    parts = [*wrappers, game, game.scenario, game.world, *game.world.entities]
+    return all(map(_is_stock, set(map(type, parts)))) and _is_unedited(game, wrappers)
+
+
+def _is_stock(kind: type) -> bool:
+    homes = tuple(sys.modules[name].__path__[0] for name in ("mpe2", "pettingzoo", "gymnasium"))
+    methods = (one for _, one in inspect.getmembers(kind, inspect.isfunction))
+    return all(method.__code__.co_filename.startswith(homes) for method in methods)
+
+
+def _is_unedited(game: Any, wrappers: list[Any]) -> bool:
+    world = game.world
+    parts = (*wrappers, game, game.scenario, world, *world.agents)
+    return (
+        not any(callable(value) for part in parts for value in vars(part).values())
+        and not any(agent.u_noise for agent in world.agents)
+        and not any(landmark.movable for landmark in world.landmarks)
+        and world.dim_p == 2
+    )
 
 
 class ShortcutSimulator(ParallelSimulator):
+    _takes_shortcuts = False
+
+    def _begin(self, seed: int | None, options: ResetOptions) -> Report:
+        # Whoever holds the game may have edited it since the last one.
+        *wrappers, game = layers(self.env)
+        self._takes_shortcuts = _is_unedited(game, wrappers)
+        return super()._begin(seed, options)
+
     def _move(self, actions: Any) -> Report:
+        if not self._takes_shortcuts:
+            return super()._move(actions)
         game = self.env.unwrapped
         world, scenario, agents = game.world, game.scenario, self.team.agents
         # Only for this step, so that a snapshot finds the game as the package made it.
         world.step, scenario.is_collision = functools.partial(_step_world, world), _touch
+        if is_spread := type(scenario).__module__.endswith(".simple_spread"):
+            scenario.global_reward = _spread_reward
         try:
             for at, agent in enumerate(agents):
                 action = self._action_of(actions, at)
@@ -32,6 +83,8 @@ class ShortcutSimulator(ParallelSimulator):
                 game.step(action)
         finally:
             del world.step, scenario.is_collision
+            if is_spread:
+                del scenario.global_reward
         seen = {agent: game.observe(agent) for agent in agents}
         told = map(dict, (game.rewards, game.terminations, game.truncations, game.infos))
         rewards, terminations, truncations, infos = told
@@ -43,9 +96,23 @@ class ShortcutSimulator(ParallelSimulator):
         return Report(seen, rewards, terminations, truncations, infos, state)
 
 
+def _distance(first: list[float], second: list[float]) -> float:
+    """Not `math.dist`, which rounds better than NumPy's sum of squares."""
+    x, y = first[0] - second[0], first[1] - second[1]
+    return math.sqrt(x * x + y * y)
+
+
 def _touch(first: Any, second: Any) -> bool:
-    x, y = (first.state.p_pos - second.state.p_pos).tolist()
-    return bool(math.sqrt(x * x + y * y) < first.size + second.size)
+    distance = _distance(first.state.p_pos.tolist(), second.state.p_pos.tolist())
+    return bool(distance < first.size + second.size)
+
+
+def _spread_reward(world: Any) -> float:
+    places, reward = [agent.state.p_pos.tolist() for agent in world.agents], 0.0
+    for landmark in world.landmarks:
+        goal = landmark.state.p_pos.tolist()
+        reward -= min([_distance(place, goal) for place in places])
+    return reward
 
 
 def _step_world(world: Any) -> None:
