@@ -10,7 +10,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-
 # Each worker is a new interpreter, which would compile all that it imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test trainers lint c-checks docs atari-sweep bench lock
+.PHONY: demo check test trainers lint c-checks docs atari-sweep multiagent-learning bench lock
 
 demo: $(VENV)/.base
 	$(BIN)/envloom run atari/breakout --protocol baselines --num-envs 32 --steps 20000
@@ -47,6 +47,11 @@ docs: $(VENV)/.docs
 
 atari-sweep: $(VENV)/.base
 	$(BIN)/python -m scripts.atari_sweep
+
+# Each fails unless what it learns beats random play.
+multiagent-learning: trainers
+	$(BIN)/python examples/shared_ppo.py
+	$(BIN)/python examples/self_play.py
 
 bench: $(VENV)/.test
 	$(BIN)/python benchmarks/atari.py

@@ -10,11 +10,11 @@ from pathlib import Path
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
-def output_of(name, *arguments, cwd):
+def output_of(name, *arguments, cwd, code=0):
     run = subprocess.run(
         [sys.executable, EXAMPLES / name, *arguments], cwd=cwd, capture_output=True, text=True
     )
-    assert run.returncode == 0, run.stderr
+    assert run.returncode == code, run.stderr
     return run.stdout.splitlines()
 
 
@@ -62,3 +62,13 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
 
 def test_tree_search_keeps_the_pole_up(tmp_path):
     assert output_of("tree_search.py", "80", cwd=tmp_path) == ["score: 80 of 80"]
+
+
+def test_the_multiagent_examples_fail_where_too_little_is_learnt(tmp_path, missing):
+    """`make multiagent-learning` runs them at full length."""
+    if importlib.util.find_spec("stable_baselines3") is None:
+        missing("run `make trainers`")
+    teams = output_of("shared_ppo.py", "1", "4", cwd=tmp_path, code=1)
+    assert [line.split()[0] for line in teams] == ["trained", "random"]
+    table = output_of("self_play.py", "1", "2", cwd=tmp_path, code=1)
+    assert table[0].split() == ["Mean", "score", "last", "early", "random"]

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from envloom.evaluation.evaluate import evaluate
     from envloom.evaluation.result import Evaluation
     from envloom.evaluation.statistics import Interval
+    from envloom.evaluation.tournament import Tournament
     from envloom.makers.env import make, wrap
     from envloom.makers.registry import register
     from envloom.makers.vector import make_vec
@@ -73,6 +74,7 @@ _HOMES = {
     "comparison.published": ("PUBLISHED_SCORES", "PublishedScores"),
     "evaluation.result": ("Evaluation",),
     "evaluation.statistics": ("Interval",),
+    "evaluation.tournament": ("Tournament",),
     "makers.env": ("make", "wrap"),
     "makers.registry": ("register",),
     "makers.vector": ("make_vec",),
@@ -129,6 +131,7 @@ __all__ = [
     "Snapshot",
     "SnapshotError",
     "Source",
+    "Tournament",
     "UnknownMethodError",
     "UnsupportedError",
     "WorkerError",

@@ -3,9 +3,10 @@
 import contextlib
 import copy
 import dataclasses
+import functools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
@@ -21,8 +22,11 @@ from envloom.evaluation import tasks as task_list
 from envloom.evaluation.benchmarks import benchmark_of, find_task_set
 from envloom.evaluation.play import Player, plans_of
 from envloom.evaluation.result import Evaluation, columns_of
+from envloom.evaluation.tournament import Sides, Tournament, play_tournament
 from envloom.makers.vector import make_vec
-from envloom.multiagent.policy import MultiAgentPolicy
+from envloom.multiagent.agent_rows import AgentRows
+from envloom.multiagent.policy import MultiAgentPolicy, by_agent_and_policy
+from envloom.multiagent.view import GamesView
 from envloom.support.files import FilePath
 from envloom.support.values import Count, checked
 from envloom.training.normalize import Normalize, frozen_like
@@ -35,6 +39,14 @@ _Policies = Policy | str | Mapping[Any, Policy | str]
 _Statistics = Normalize | FilePath
 
 
+@overload
+def evaluate(
+    policy: Any, config: Any, *, tournament: Literal[False] = False, **options: Any
+) -> Evaluation: ...
+@overload
+def evaluate(
+    policy: Any, config: Any, *, tournament: Literal[True] | Sides, **options: Any
+) -> Tournament: ...
 def evaluate(
     policy: _Policies | Sequence[_Policies],
     config: Any,
@@ -46,8 +58,9 @@ def evaluate(
     agents: Mapping[Any, Any] | None = None,
     normalize: _Statistics | Sequence[_Statistics] | Mapping[str, _Statistics] | None = None,
     progress: bool = True,
+    tournament: bool | Sides = False,
     **options: Any,
-) -> Evaluation:
+) -> Evaluation | Tournament:
     """The true scores of whole games, in eval mode unless `mode=` is given.
 
     Args:
@@ -64,6 +77,8 @@ def evaluate(
         normalize: A `Normalize` or its saved statistics, used frozen.
         agents: For a named policy, the agents that it plays for. By default that of its name.
         progress: Shows a bar on standard error, if that is a terminal.
+        tournament: Gives a `Tournament`, in which each named policy plays `episodes` games on each
+            side against each other. With more than two agents, it lists the two sides' agents.
         **options: Those of `make_vec`, except `autoreset_mode`. `seed` makes the result repeatable.
 
     Example:
@@ -72,6 +87,11 @@ def evaluate(
     """
     if "autoreset_mode" in options:
         raise ConfigError("evaluate chooses autoreset_mode itself. Leave it out.")
+    if tournament is not False:
+        shared = {"episodes": episodes, "metrics": metrics, "normalize": normalize}
+        play = functools.partial(evaluate, **shared, progress=progress)
+        count = _DEFAULT_NUM_ENVS if num_envs is None else num_envs
+        return play_tournament(play, policy, config, tournament, state, agents, count, options)
     asked = checked_metrics({} if metrics is None else metrics)
     with _progress_bar(checked("progress", bool, progress)) as bar:
         evaluator = _Evaluator(checked("episodes", Count, episodes), asked, state, agents, bar)
@@ -132,6 +152,8 @@ class _Evaluator:
     def play_live(
         self, policy: Any, envs: VectorEnv[Any, Any, Any], normalize: Any, options: dict[str, Any]
     ) -> None:
+        if isinstance(policy, str) and isinstance(envs.unwrapped, AgentRows):
+            envs, normalize = envs.unwrapped.env, None  # where the random policy finds its masks
         core, seed = envs.unwrapped, checked_seed(options.pop("seed", None))
         if not isinstance(core, LoomVectorEnv):
             raise ConfigError(
@@ -187,21 +209,23 @@ class _Evaluator:
         else:
             actor = Actor(policy, copy.deepcopy(self.state), envs)
         label = plans[0].name if len(groups) == 1 else f"{len(groups)} tasks"
-        line = self.bar.add_task(label, total=self.episodes * len(groups))
+        core = envs.unwrapped
+        per_game = core.rows_per_game if isinstance(core, GamesView) else 1
+        line = self.bar.add_task(label, total=self.episodes * len(groups) * per_game)
         games = Player(
             envs if normalize is None else frozen_like(envs, normalize),
             actor,
-            _quotas(groups, self.episodes),
+            _quotas(groups, self.episodes, per_game),
             {**benchmark_of(plan.name for plan in plans).metrics, **self.metrics},
             lambda: self.bar.advance(line),
         ).play(seeds)
         self.bar.remove_task(line)
-        outcomes = [game for rows in groups for row in rows for game in games[row]]
-        if (team := team_of(envs)) is not None:
+        outcomes = [game for rows in groups for row in rows[::per_game] for game in games[row]]
+        if isinstance(core, AgentRows):
+            outcomes = [core.whole_game(outcome) for outcome in outcomes]
+        if (team := core.team if isinstance(core, AgentRows) else team_of(envs)) is not None:
             for outcome in outcomes:
-                own = np.asarray(outcome["agent_scores"], np.float64)
-                outcome["by_agent"] = dict(zip(team.agents, own.tolist(), strict=True))
-                outcome["by_policy"] = named.scores(own) if named else {}
+                outcome |= by_agent_and_policy(outcome, team, named)
             win_together = all("won" in outcome for outcome in outcomes)
             self.has_one_side &= win_together or not team.reward_shape or len(team.agents) == 1
         self.plans += [plans[rows[0]] for rows in groups]
@@ -249,7 +273,7 @@ def _training_put_aside(envs: VectorEnv[Any, Any, Any], core: LoomVectorEnv) -> 
 
 
 def _normalizers_of(envs: VectorEnv[Any, Any, Any]) -> Iterator[Normalize]:
-    while isinstance(envs, VectorWrapper):
+    while isinstance(envs, VectorWrapper | GamesView):
         if isinstance(envs, Normalize):
             yield envs
         envs = envs.env
@@ -262,11 +286,11 @@ def _rows_by_task(plans: tuple[Plan, ...]) -> list[list[int]]:
     return list(rows.values())
 
 
-def _quotas(groups: list[list[int]], episodes: int) -> np.ndarray:
+def _quotas(groups: list[list[int]], episodes: int, rows_per_game: int) -> np.ndarray:
     quotas = np.zeros(sum(map(len, groups)), np.int64)
     for rows in groups:
-        share, remainder = divmod(episodes, len(rows))
-        quotas[rows] = share + (np.arange(len(rows)) < remainder)
+        share, remainder = divmod(episodes, len(rows) // rows_per_game)
+        quotas[rows] = share + (np.arange(len(rows)) // rows_per_game < remainder)
     return quotas
 
 

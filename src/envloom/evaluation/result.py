@@ -209,7 +209,16 @@ class Evaluation:
 
     def _views(self, key: str) -> dict[Any, "Evaluation"]:
         columns = self._columns(key)
-        return {name: dataclasses.replace(self, scores=own) for name, own in columns.items()}
+
+        def outcomes_of(name: Any) -> tuple[dict[str, Any], ...]:
+            wins = (game.get(f"won_{key}", {}) for game in self.outcomes)
+            pairs = zip(self.outcomes, wins, strict=True)
+            return tuple({**game, "won": won[name]} if name in won else game for game, won in pairs)
+
+        return {
+            name: dataclasses.replace(self, scores=own, outcomes=outcomes_of(name))
+            for name, own in columns.items()
+        }
 
     def _benchmark_score_of(self, score: Any, games: np.ndarray) -> np.ndarray:
         picks = games.reshape(-1, len(self.outcomes))

@@ -29,6 +29,8 @@ class _Game(pydantic.BaseModel):
     metrics: dict[str, float | list[Any]] = {}
     by_agent: dict[str, float] = {}
     by_policy: dict[str, float] = {}
+    won_by_agent: dict[str, bool] = {}
+    won_by_policy: dict[str, bool] = {}
 
 
 class _File(pydantic.BaseModel):

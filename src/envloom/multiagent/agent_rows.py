@@ -151,6 +151,14 @@ class AgentRows(GamesView):
         observations = self.env.restore(snapshot, seed=self._game_seeds(seed), **options)
         return self._shown(observations, self._all)
 
+    def whole_game(self, outcome: dict[str, Any]) -> dict[str, Any]:
+        """A row's outcome as that of its game."""
+        game = dict(outcome)
+        game["score"] = game.pop("team_score")
+        if "agent_wins" in game and self.rows_per_game > 1:
+            del game["won"]
+        return game
+
     def _space_of(self, key: str) -> Space:
         team = self.team
         if key == ACTION_MASK:

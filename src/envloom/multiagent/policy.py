@@ -49,12 +49,26 @@ class MultiAgentPolicy:
         each = seated_actions(self._team, seats, observations, self._games, self._random)
         return self._team.actions.joined(each, axis=1), seats
 
-    def scores(self, agent_scores: np.ndarray) -> dict[Any, float]:
-        """For each policy, the mean score of its agents in one game."""
-        return {
-            name: float(agent_scores[[own == name for own in self._names]].mean())
-            for name in self._policies
-        }
+    def places(self) -> dict[Any, list[bool]]:
+        """For each policy, which agents are its own."""
+        return {name: [own == name for own in self._names] for name in self._policies}
+
+
+def by_agent_and_policy(
+    outcome: Mapping[str, Any], team: Team, named: MultiAgentPolicy | None
+) -> dict[str, dict[Any, Any]]:
+    """A game's scores and wins by name. A policy scores its agents' mean, and wins if one does."""
+    scores = np.asarray(outcome["agent_scores"], np.float64)
+    places = named.places() if named else {}
+    told: dict[str, dict[Any, Any]] = {
+        "by_agent": dict(zip(team.agents, scores.tolist(), strict=True)),
+        "by_policy": {name: float(scores[own].mean()) for name, own in places.items()},
+    }
+    if "agent_wins" in outcome:
+        wins = np.asarray(outcome["agent_wins"], bool)
+        told["won_by_agent"] = dict(zip(team.agents, wins.tolist(), strict=True))
+        told["won_by_policy"] = {name: bool(wins[own].any()) for name, own in places.items()}
+    return told
 
 
 def checked_states(states: Any, policies: Mapping[Any, Any]) -> Mapping[Any, Any]:

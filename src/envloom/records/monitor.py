@@ -65,7 +65,9 @@ class Monitor:
         self._has_own_won = "won" not in asked
         self._has_agents = team is not None
         added = ["won"] * self._has_own_won
-        added += [f"score.{agent}" for agent in self._header.get("agents", ())]
+        agents = self._header.get("agents", ())
+        added += [f"{column}.{agent}" for column in ("score", "won") for agent in agents]
+        self._no_winner = [None] * len(agents)
         # `cut_short` stays last, so that a row that has it is known to be whole.
         titles = as_csv([[*COLUMNS[:-2], *added, *COLUMNS[-2:], *map(as_text, asked)]])
         try:
@@ -251,6 +253,7 @@ class Monitor:
                 for score in outcome.get("agent_scores", ())
                 if self._has_agents
             ),
+            *map(_flag, outcome.get("agent_wins", self._no_winner) if self._has_agents else ()),
             _flag(game.succeeded),
             int(bool(outcome.get("cut_short"))),
             *(cell_of(outcome.get(key, game.info.get(key))) for key in self._destination.info_keys),
