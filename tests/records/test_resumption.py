@@ -1,7 +1,12 @@
+import contextlib
 import csv
+import resource
 import shutil
 
+import psutil
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
 import envloom
 from envloom.records.reader import read_run
@@ -116,3 +121,94 @@ def test_a_game_that_began_unrecorded_has_no_sum(tmp_path):
     session(single, tmp_path / "run", "a", (25, None))
     first, second = games(tmp_path / "run")[:2]
     assert (first[-1], second[-1]) == ("", second[0])
+
+
+@contextlib.contextmanager
+def files_limited_to(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.parametrize("room", [0, 100, 500, 700, 1100])
+@pytest.mark.parametrize("is_new_process", [True, False])
+def test_a_disk_that_is_full_just_after_a_resume_loses_no_game(tmp_path, room, is_new_process):
+    run = tmp_path / "run"
+    with contextlib.ExitStack() as stack:
+        envs = stack.enter_context(vector(run))
+        envs.reset()
+        play(envs, 60)
+        envs.save(tmp_path / "early")
+        play(envs, 100)
+        envs.save(tmp_path / "late")
+        if is_new_process:
+            envs.close()
+            envs = stack.enter_context(vector(run))
+        envs.load(tmp_path / "early")
+        failures = 0
+        with files_limited_to(room):
+            for _ in range(40):
+                try:
+                    play(envs, 1)
+                except envloom.RecordError:
+                    failures += 1
+        assert failures
+        play(envs, 20)
+        envs.save(tmp_path / "after")
+    require_unbroken(vector, run, 120)
+    session(vector, run, "after", (10, None))
+    require_unbroken(vector, run, 130)
+    session(vector, run, "late", (10, None))
+    require_unbroken(vector, run, 170)
+
+
+@pytest.mark.parametrize("torn", [b'9.0,9,0.01,"w0-', b"9.", b'9.0,9,0.01,"w0-9",0,9,"a\n'])
+def test_a_torn_superseded_row_costs_no_other(tmp_path, torn):
+    run = tmp_path / "run"
+    session(vector, run, None, (20, "a"), (40, "b"), (40, "c"))
+    session(vector, run, "b", (1, None))
+    with (run / "0.superseded.csv").open("ab") as file:
+        file.write(torn)
+    session(vector, run, "a", (1, None))
+    session(vector, run, "c", (10, None))
+    require_unbroken(vector, run, 110)
+
+
+def test_a_search_reads_and_writes_only_the_games_that_it_tries(tmp_path):
+    def bytes_moved(rounds):
+        before = psutil.Process().io_counters()
+        for _ in range(rounds):
+            here = envs.snapshot()
+            play(envs, 12)
+            envs.restore(here)
+            play(envs, 5)
+        after = psutil.Process().io_counters()
+        return after.read_chars + after.write_chars - before.read_chars - before.write_chars
+
+    with vector(tmp_path / "run") as envs:
+        envs.reset()
+        early, _, late = bytes_moved(20), bytes_moved(200), bytes_moved(20)
+    assert late < 3 * early
+    require_unbroken(vector, tmp_path / "run", 1200)
+
+
+@settings(max_examples=20, phases=[Phase.generate])
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(1, 25)), max_size=9), st.integers(0, 9))
+def test_any_tree_of_restores_leaves_one_unbroken_run(tmp_path_factory, moves, restart_at):
+    run = tmp_path_factory.mktemp("tree") / "run"
+    envs = vector(run)
+    envs.reset()
+    saved = [(envs.snapshot(), 0)]
+    for at, (which, steps) in enumerate(moves):
+        if at == restart_at:
+            envs.close()
+            envs = vector(run)
+        snapshot, step = saved[which % len(saved)]
+        envs.restore(snapshot)
+        play(envs, steps)
+        saved.append((envs.snapshot(), step + steps))
+    envs.close()
+    require_unbroken(vector, run, saved[-1][1])

@@ -1,6 +1,8 @@
 import csv
+import errno
 import functools
 import json
+import os
 import resource
 import shutil
 import signal
@@ -275,3 +277,14 @@ def test_two_closures_of_one_factory_do_not_share_a_folder(tmp_path):
         envloom.make(pendulum(10), record=tmp_path).close()
     with pytest.raises(ConfigError, match="g was 10, and is now 1"):
         envloom.make(pendulum(1), record=tmp_path)
+
+
+def test_a_drive_without_hard_links_records_games_and_videos(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "link", refuse)
+    with envloom.make("atari/pong", max_episode_steps=3, record=tmp_path, record_video=True) as env:
+        play(env)
+    assert games(tmp_path, "l") == [("3",)]
+    assert [path.name for path in (tmp_path / "videos").iterdir()] == ["w0-env0-game0.mp4"]

@@ -3,7 +3,7 @@
 import itertools
 import json
 import os
-import uuid
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from envloom.support.formats import changed_input, require_version
 FORMAT_VERSION = 2
 FORMAT_KEY = "envloom_run"
 MANIFEST = "run.json"
+_RACE_SECONDS = 5
 
 
 def claim_folder(folder: Path, plans: Sequence[Plan], method: str | None) -> str | None:
@@ -33,7 +34,7 @@ def claim_folder(folder: Path, plans: Sequence[Plan], method: str | None) -> str
     inputs = list({json.dumps(plan.inputs): plan.inputs for plan in plans}.values())
     tasks = sorted({plan.name for plan in plans})
     content = {"plans": hashes, "inputs": inputs, "tasks": tasks, "method": method}
-    _create(folder / MANIFEST, _as_json({FORMAT_KEY: FORMAT_VERSION, **content}))
+    _create_manifest(folder / MANIFEST, _as_json({FORMAT_KEY: FORMAT_VERSION, **content}))
     manifest = _manifest(folder)
     for kind, held, given in (
         ("", manifest.get("tasks"), tasks),
@@ -59,7 +60,8 @@ def claim_folder(folder: Path, plans: Sequence[Plan], method: str | None) -> str
             )
     if "tasks" in manifest or not any(folder.glob("plan*.json")):  # format 1 named them otherwise
         for path, plan in _plan_files(folder, plans).items():
-            _create(path, _as_json(plan.to_dict()))
+            if not path.exists():
+                write_atomically(path, [_as_json(plan.to_dict())])
     if method and not manifest.get("method"):
         write_atomically(folder / MANIFEST, [_as_json({**manifest, "method": method})])
     return method or manifest.get("method")
@@ -122,18 +124,26 @@ def _as_json(content: Any) -> bytes:
 
 
 def _create(path: Path, content: bytes) -> bool:
-    """Whether this call made the file. It appears whole or not at all, and replaces nothing."""
-    if path.exists():
-        return False
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    """Whether this call made the file. It needs no hard link, which buckets do not have."""
     try:
-        with draft.open("wb") as file:
+        file = path.open("xb")
+    except FileExistsError:
+        return False
+    try:
+        with file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        path.hardlink_to(draft)
-    except FileExistsError:
-        return False
-    finally:
-        draft.unlink(missing_ok=True)
+    except OSError:
+        path.unlink(missing_ok=True)
+        raise
     return True
+
+
+def _create_manifest(path: Path, content: bytes) -> None:
+    """An empty one is a rank's that is about to write it, or was killed just then."""
+    deadline = time.monotonic() + _RACE_SECONDS
+    while not _create(path, content) and not path.stat().st_size:
+        if time.monotonic() > deadline:
+            write_atomically(path, [content])
+        time.sleep(0.01)

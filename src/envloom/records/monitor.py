@@ -3,8 +3,6 @@
 import contextlib
 import csv
 import dataclasses
-import itertools
-import json
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,15 +20,15 @@ from envloom.records.folder import (
     FORMAT_KEY,
     FORMAT_VERSION,
     claim_folder,
-    claim_monitor,
     correct_seed,
     monitor_path,
 )
 from envloom.records.metrics import FinishedGame, GameTracker
+from envloom.records.monitor_file import MonitorFile
 from envloom.records.progress import Progress, write_progress
-from envloom.records.resumption import RESUMED_KEY, Span
+from envloom.records.resumption import RESUMED_KEY, History, Spans
 from envloom.records.video import MonitorRows
-from envloom.support.files import cause_of, write_atomically
+from envloom.support.files import cause_of
 
 _log = logging.getLogger("envloom")
 _PROGRESS_SECONDS = 10
@@ -52,39 +50,37 @@ class Monitor:
         self._metrics = dict(destination.metrics)
         self._tracker = GameTracker(len(plans), self._metrics, destination.info_keys)
         self._seeds: list[int | None] = [None] * len(plans)
-        self._training_step = self._games = 0
-        self._unwritten = b""
+        self._training_step = 0
         self._began = time.monotonic()
         self._first_step_time: float | None = None
         self._last_step_time: float | None = None
         self._progress_due = 0.0
         self._reached: Progress | None = None
         """Where the run was when a snapshot was restored, until a step follows."""
-        self._header = _header(plans, team)
+        header = _header(plans, team)
         asked = [*destination.info_keys, *self._metrics]
         self._has_own_won = "won" not in asked
         self._has_agents = team is not None
         added = ["won"] * self._has_own_won
-        agents = self._header.get("agents", ())
+        agents = header.get("agents", ())
         added += [f"{column}.{agent}" for column in ("score", "won") for agent in agents]
         self._no_winner = [None] * len(agents)
         # `cut_short` stays last, so that a row that has it is known to be whole.
         titles = as_csv([[*COLUMNS[:-2], *added, *COLUMNS[-2:], *map(as_text, asked)]])
         try:
-            self._header["method"] = claim_folder(destination.folder, plans, destination.method)
-            top = self._header_line() + _encoded(titles)
-            self._number, self._path = claim_monitor(destination.folder, top)
-            self._open()
+            header["method"] = claim_folder(destination.folder, plans, destination.method)
+            self._file = MonitorFile(destination.folder, header, _encoded(titles))
         except OSError as error:
             raise ConfigError(f"Cannot record in {destination.folder}: {cause_of(error)}") from None
-        self._past: list[Span] = []
-        self._first = 0
-        """The run's games are those of `_past`, then this writer's from `_first` on."""
-        self._resumed: tuple[list[Span], float] | None = None
+        self._history = History(self._file.number)
+        self._rewind_from: int | None = None
+        self._rewinds_others = False
+        """What the files have yet to follow of the history, as after a full disk."""
+        self._resumed: tuple[Spans, float] | None = None
         """A restored snapshot's games and its writer's start, until a step follows the restore."""
 
     def rows_of(self, env: int) -> MonitorRows:
-        return MonitorRows(self._path, self._number, env)
+        return MonitorRows(self._file.path, self._file.number, env)
 
     def video_rows(self) -> list[MonitorRows]:
         """For each of the environments that record video, which are the first."""
@@ -122,9 +118,9 @@ class Monitor:
         self._tracker.join_late([int(env) for env in envs])
 
     def save(self) -> dict[str, Any]:
-        history, started = self._resumed or (self._history(), self._header["t_start"])
+        history, started = self._resumed or (self._history.spans, self._file.header["t_start"])
         return {
-            "history": [list(span) for span in history],
+            "history": history,
             "t_start": started,
             "training_step": self._training_step,
             "seeds": list(self._seeds),
@@ -137,10 +133,10 @@ class Monitor:
         self._resumed = None
         state = state or {}
         try:
-            history = [Span(*map(int, span)) for span in state["history"]]
+            history = np.array(state["history"], np.int64).reshape(-1, 3)
             self._tracker.load(state["tracker"])
             self._training_step, self._seeds = int(state["training_step"]), list(state["seeds"])
-            if self._is_of_this_folder(history[-1].writer, state["t_start"]):
+            if self._is_of_this_folder(int(history[-1, 0]), state["t_start"]):
                 self._resumed = history, state["t_start"]
         except (LookupError, TypeError, ValueError):  # taken without record=
             self.note_jump(range(len(self._plans)))
@@ -149,11 +145,13 @@ class Monitor:
         if self._file.closed:
             return
         try:
-            if self._unwritten:
-                self._write([])
             with self._naming_the_cause():
+                try:
+                    self._rewind()
+                finally:
+                    self._file.flush()
                 progress = self._reached or self._progress()
-                write_progress(self._path, dataclasses.replace(progress, closed=True))
+                write_progress(self._file.path, dataclasses.replace(progress, closed=True))
         finally:
             self._file.close()
 
@@ -165,78 +163,64 @@ class Monitor:
         if now >= self._progress_due:
             self._progress_due = now + _PROGRESS_SECONDS
             with contextlib.suppress(OSError):  # no game is lost, and the next try may succeed
-                write_progress(self._path, self._progress())
+                write_progress(self._file.path, self._progress())
 
     def _progress(self) -> Progress:
         times = self._first_step_time, self._last_step_time
         return Progress(self._training_step, *times, False, self._tracker.under_way.games())
 
-    def _history(self) -> list[Span]:
-        return [*self._past, Span(self._number, self._first, self._games)]
-
     def _is_of_this_folder(self, writer: int, started: float) -> bool:
         path = monitor_path(self._destination.folder, writer)
-        header = self._header if writer == self._number else resumption.header_of(path)
+        header = self._file.header if writer == self._file.number else resumption.header_of(path)
         return bool(header.get("t_start") == started)
 
-    def _resume(self, history: list[Span]) -> None:
-        own, last = self._number, history[-1]
-        past = [span for span in history if span.writer != own or span.first < span.stop]
-        present = [span for span in self._history() if span.writer != own or span.first < span.stop]
-        if past != present:
-            folder = self._destination.folder
-            if moved := resumption.rewind_others(folder, history, own):
+    def _resume(self, spans: Spans) -> None:
+        """Only in memory, so that it cannot fail halfway."""
+        history, before, self._resumed = self._history, self._history.inherited, None
+        if (first := history.go_to(spans)) is not None:
+            earlier = self._rewind_from
+            self._rewind_from = first if earlier is None else min(first, earlier)
+        if not np.array_equal(before, inherited := history.inherited):
+            self._rewinds_others = True
+            self._file.header.pop(RESUMED_KEY, None)
+            if len(inherited):
+                self._file.header[RESUMED_KEY] = inherited[-1, ::2].tolist()
+
+    def _rewind(self) -> None:
+        folder, history = self._destination.folder, self._history
+        if self._rewinds_others:
+            if moved := resumption.rewind_others(folder, history.inherited, history.writer):
                 _log.warning(
                     "%d games in %s came after this snapshot, and moved to *.superseded.csv.",
                     moved,
                     folder,
                 )
-            resumption.rewind(self._path, [span for span in history if span.writer == own])
-            self._reopen()
-            if last.writer != own:
-                self._change_header({RESUMED_KEY: [last.writer, last.stop]})
-        self._past, self._first, self._resumed = past, self._games, None
-        if past and (past[-1].writer, past[-1].stop) == (own, self._games):
-            self._first = past.pop().first
+            self._rewinds_others = False
+        if (first := self._rewind_from) is not None:
+            own = history.own
+            self._file.rewind(first, own[own[:, 2] > first])
+            self._rewind_from = None
 
     def _note_seeds(self, seeds: Sequence[int | None]) -> None:
         pairs = zip(self._seeds, seeds, strict=True)
         self._seeds = played = [old if new is None else int(new) for old, new in pairs]
-        if self._games or all(seed is None for seed in seeds):
+        if self._history.games or all(seed is None for seed in seeds):
             return
         first = played[0]
         is_one_seed = first is not None and played == list(range(first, first + len(played)))
         entries = {"seed": first, "seeds": None if is_one_seed else played}
-        if any(self._header.get(key) != value for key, value in entries.items()):
+        if any(self._file.header.get(key) != value for key, value in entries.items()):
+            self._file.header.update(entries)
             with self._naming_the_cause():
-                self._change_header(entries)
-                if self._number == 0:
+                self._file.flush()
+                if self._file.number == 0:
                     correct_seed(
                         self._destination.folder, self._plans, first if is_one_seed else None
                     )
 
-    def _change_header(self, entries: Mapping[str, Any]) -> None:
-        self._header.update(entries)
-        with self._path.open("rb") as file:
-            file.readline()
-            write_atomically(self._path, itertools.chain([self._header_line()], file))
-        self._reopen()
-
-    def _header_line(self) -> bytes:
-        return f"#{json.dumps(self._header)}\n".encode()
-
-    def _open(self) -> None:
-        self._file = self._path.open("ab", buffering=0)
-        resumption.hold(self._file)
-
-    def _reopen(self) -> None:
-        self._file.close()
-        self._open()
-
     def _row(self, game: FinishedGame) -> list[Any]:
         # The letter keeps a spreadsheet from reading the id as a date.
-        episode_id = f"w{self._number}-{self._games}"
-        self._games += 1
+        episode_id = f"w{self._file.number}-{self._history.games}"
         outcome = game.outcome
         return [
             round(float(outcome["score"]), 6),
@@ -261,15 +245,17 @@ class Monitor:
         ]
 
     def _write(self, games: Sequence[FinishedGame]) -> None:
+        if self._resumed:
+            self._resume(self._resumed[0])
         with self._naming_the_cause():
             try:
-                if self._resumed:
-                    self._resume(self._resumed[0])
+                self._rewind()
             finally:
-                self._unwritten += _encoded(as_csv(map(self._row, games), csv.QUOTE_NONNUMERIC))
-            # A full disk takes some of the bytes. The rest follow them once there is room.
-            while self._unwritten:
-                self._unwritten = self._unwritten[self._file.write(self._unwritten) :]
+                for game in games:
+                    row = as_csv([self._row(game)], csv.QUOTE_NONNUMERIC)
+                    self._file.add(self._history.games, _encoded(row))
+                    self._history.games += 1
+            self._file.flush()
 
     @contextlib.contextmanager
     def _naming_the_cause(self) -> Iterator[None]:

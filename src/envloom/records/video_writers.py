@@ -63,9 +63,7 @@ class Mp4Writer(VideoWriter):
         import av
 
         self._name = name
-        self._path = claim_name(
-            folder, name + _UNFINISHED, ".mp4", lambda path: path.touch(exist_ok=False)
-        )
+        self._path = claim_name(folder, name + _UNFINISHED, ".mp4", _touch_new)
         self._sink = _CheckedFile(self._path)
         self._file: Any = av.open(self._sink, "w", "mp4", container_options=_MP4_OPTIONS)
         self._tick = 1 / Fraction(ticks_per_second).limit_denominator(1001)
@@ -96,10 +94,11 @@ class Mp4Writer(VideoWriter):
         self._flush()
         if finished:
             self._sink.require_whole()
-            claim_name(
-                self._path.parent, self._name, ".mp4", lambda path: path.hardlink_to(self._path)
-            )
-            self._path.unlink()
+            self._path.replace(claim_name(self._path.parent, self._name, ".mp4", _touch_new))
+
+
+def _touch_new(path: Path) -> None:
+    path.touch(exist_ok=False)
 
 
 def _flush(file: Any, stream: Any, sink: _CheckedFile) -> None:
