@@ -114,3 +114,23 @@ def test_a_home_folder_is_expanded_and_a_missing_one_is_named(tmp_path, monkeypa
         assert_same(env.load("~/x"), observation)
         with pytest.raises(envloom.SnapshotError, match=r"folder .*nowhere does not exist"):
             env.save("~/nowhere/x")
+
+
+@pytest.mark.parametrize("vector", ["None", "envloom.make_vec('CartPole-v1', 2)"])
+def test_a_child_that_is_forked_inside_can_be_terminated(vector):
+    code = f"""
+import multiprocessing, signal, time, envloom
+with envloom.Preemption() as outer, envloom.Preemption(signal.SIGTERM) as inner:
+    envs = {vector}
+    envs and envs.reset()
+    for wait in (0, 0, 0, 0.2):
+        child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[20])
+        child.start()
+        time.sleep(wait)
+        child.terminate()
+        child.join()
+        assert child.exitcode == -signal.SIGTERM
+    signal.raise_signal(signal.SIGTERM)
+    assert inner.requested
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

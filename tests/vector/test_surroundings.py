@@ -4,9 +4,11 @@ import mmap
 import multiprocessing
 import os
 import subprocess
+import sys
 import threading
 import time
 
+import gymnasium
 import pytest
 
 import envloom
@@ -205,6 +207,16 @@ def test_a_second_thread_is_refused_and_disturbs_nothing(tmp_path):
             2,
             4096,
         ),
+        (
+            "4:cpu,cpuacct:/docker/abc/job\n5:memory:/docker/abc/job",
+            {
+                "cpu,cpuacct/job/cpu.cfs_quota_us": "200000",
+                "cpu,cpuacct/job/cpu.cfs_period_us": "100000",
+                "memory/job/memory.limit_in_bytes": "4096",
+            },
+            2,
+            4096,
+        ),
         ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8, None),
     ],
 )
@@ -251,3 +263,67 @@ def test_configs_keep_their_own_seeds():
         with envloom.make_vec([{"name": "CartPole-v1", "seed": seed} for seed in seeds]) as envs:
             envs.reset()
             assert envs.np_random_seed == played
+
+
+@pytest.mark.parametrize("names", [["atari/pong"], ["atari/pong", "atari/qbert"]])
+def test_a_batch_that_cannot_fit_is_refused_before_its_rows_are_made(names):
+    code = f"""
+import resource, envloom
+from envloom.vector import machine
+machine.usable_memory = lambda: 8 * 2**30
+resource.setrlimit(resource.RLIMIT_AS, (8 * 2**30,) * 2)
+envloom.make_vec({names} * (60_000 // {len(names)}), workers=0, size=8)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "UnsupportedError: 60000 of these environments need" in done.stderr
+
+
+def test_stages_that_multiply_an_observation_are_refused_before_any_is_built():
+    with pytest.raises(envloom.ConfigError, match="past the limit of 256 MB"):
+        envloom.describe("atari/pong", size=1024, extra_stages=["FrameDiff"] * 14, frame_stack=1)
+
+
+def test_a_thread_that_cannot_start_names_the_limit(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    with pytest.raises(UnsupportedError, match="ulimit -u"):
+        envloom.make_vec("atari/pong", 2, workers=0)
+
+
+def test_a_dead_worker_does_not_kill_a_caller_that_heeds_sigpipe():
+    code = """
+import os, signal, time, envloom
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+for call in (lambda envs: envs.step([0]), lambda envs: envs.set_attr("gravity", bytes(2**20))):
+    with envloom.make_vec("CartPole-v1", 1, workers=1) as envs:
+        envs.reset()
+        os.kill(envs.worker_pids[0], signal.SIGKILL)
+        os.waitid(os.P_PID, envs.worker_pids[0], os.WEXITED | os.WNOWAIT)
+        try:
+            call(envs)
+        except envloom.WorkerError as error:
+            print(error.signal)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split()) == (0, ["SIGKILL"] * 2)
+
+
+def test_jax_in_a_worker_keeps_off_the_learners_gpu(monkeypatch):
+    def factory():
+        import jax
+
+        env = gymnasium.make("CartPole-v1")
+        env.unwrapped.platforms = jax.config.jax_platforms
+        return env
+
+    monkeypatch.setenv("JAX_PLATFORMS", "cuda,cpu")
+    with envloom.make_vec(factory, 1, workers=1) as envs:
+        assert envs.get_attr("platforms") == ("cpu",)
+
+
+def test_the_game_whose_full_action_space_differs_is_named():
+    with pytest.raises(envloom.ConfigError, match="except Skiing"):
+        envloom.make_vec(["atari/pong", "atari/skiing"], full_action_space=True)

@@ -30,8 +30,9 @@ from envloom.core.stage import STAGES_BY_NAME, Role, Stage
 from envloom.core.suite import Recipe, Suite
 from envloom.errors import ConfigError, RefusedOptionError, brief, unknown
 from envloom.protocols import Off, Protocol, protocols_of
-from envloom.stages import Repeat
+from envloom.stages import ChannelsFirst, FrameDiff, Repeat, Resize, Stack
 from envloom.suites import load_suite
+from envloom.support import limits
 from envloom.support.values import checked, choose, fold, respell_keys, with_booleans
 
 _COMMON_KEYS = (*PLAN_KEYS, *RECORD_KEYS, *OPTIONS)
@@ -101,6 +102,7 @@ def resolve(
         own += _constructors_method(task.name, given)
     _apply(draft, task.name, given, own)
     require_no_lost_objects(draft)
+    _require_modest_growth(draft.stages())
     wrappers = _wrappers(given.get("wrappers", ()))
     changes = differences((published[0], draft.settings), (published[1], draft.stages()))
     changes += [f"added the wrapper {name_of(wrapper)}" for wrapper in wrappers]
@@ -262,6 +264,21 @@ def _apply(draft: Draft, task: str, given: dict[str, Any], extra: Sequence[str])
     draft.append(_stages("extra_stages", given.get("extra_stages", ())))
     if draft.active(Role.DIFFERENCE) and draft.active(Role.STACK):
         raise ConfigError("frame_diff and frame_stack exclude each other. Keep one of them.")
+
+
+def _require_modest_growth(stages: Sequence[Stage]) -> None:
+    """By a lower bound, since the stages beneath one that refuses would take gigabytes first."""
+    size = 1
+    for stage in stages:
+        if isinstance(stage, Resize):
+            size = stage.height * stage.width
+        elif isinstance(stage, Stack):
+            size *= stage.depth
+        elif isinstance(stage, FrameDiff):
+            size *= 1 if stage.gray else 2
+        elif stage.reads_observations and not isinstance(stage, ChannelsFirst):
+            size = 1
+        limits.require_modest_observation(size)
 
 
 def _stages(key: str, items: Any) -> list[Stage]:

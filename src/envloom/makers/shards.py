@@ -22,9 +22,11 @@ from envloom.makers.users_code import runs_users_code
 from envloom.stages import TeamReward
 from envloom.stages.schedule import schedule_of
 from envloom.vector.batched.threaded_shard import ThreadedShard
-from envloom.vector.machine import MemoryGauge, usable_cores
+from envloom.vector.machine import MemoryGauge, usable_cores, weigh_batch
 from envloom.vector.plain_shard import PlainShard
 from envloom.vector.shard import Shard
+
+_FEW_ROWS = 512
 
 
 def batched_path(plans: Sequence[Plan]) -> BatchedPath | None:
@@ -84,6 +86,10 @@ class PlannedShards:
             logging.getLogger("envloom.hints").disabled = True
         plans = self._plans[start:stop]
         neighbours = plans if self._is_spread else self._plans
+        if len(plans) > _FEW_ROWS and batched_path(plans):
+            weigh_batch(
+                lambda rows: PlannedShards([plans[0]] * rows, None, True)(0, rows), len(neighbours)
+            )
         gauge = MemoryGauge(len(plans), len(neighbours), len(set(map(id, neighbours))) == 1)
 
         def make_pipeline(row: int, simulator: Simulator | None) -> Pipeline:

@@ -13,7 +13,7 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 from envloom.core.simulator import Transition
 from envloom.core.spaces import Space, is_shareable, leaves
 from envloom.core.stage import HistoryStage, Role
-from envloom.errors import ConfigError, RefusedOptionError
+from envloom.errors import RefusedOptionError
 from envloom.stages.images import Gray, image_space
 from envloom.support import limits
 from envloom.support.values import Depth
@@ -81,11 +81,7 @@ class Stack(HistoryStage):
         size = sum(
             math.prod(leaf.shape or ()) * np.dtype(leaf.dtype).itemsize for leaf in leaves(space)
         )
-        if size * self.depth > limits.OBSERVATION_BYTES:
-            raise ConfigError(
-                f"one observation would take {size * self.depth >> 20} MB, past the limit of "
-                f"{limits.OBSERVATION_BYTES >> 20} MB. Lower size or frame_stack."
-            )
+        limits.require_modest_observation(size * self.depth)
         self._of_arrays = isinstance(space, spaces.Box)
         self._axis: str = self.axis
         if self.axis == "auto":
@@ -196,6 +192,7 @@ class FrameDiff(HistoryStage):
         if self.gray:
             self._gray.output_space(space)
         shape = (height, width, channels + (1 if self.gray else channels))
+        limits.require_modest_observation(math.prod(shape))
         self.observation_space = spaces.Box(0, 255, shape, np.uint8)
         self.frames: tuple[np.ndarray, ...] = ()
 

@@ -20,6 +20,7 @@ _HOST = f"{zlib.crc32(platform.node().encode()):08x}"
 _ABANDONED_SECONDS = 600
 _REMEDIES = {
     errno.EMFILE: "Raise the limit with `ulimit -n`.",
+    errno.EAGAIN: "Raise the limit on processes and threads, with `ulimit -u` or the container's.",
     errno.ENOSPC: "Free some space, or choose another disk.",
     errno.EDQUOT: "Free some space, or choose another disk.",
 }

@@ -1,6 +1,9 @@
 """How the engine words a shard's failure."""
 
-from envloom.errors import ConfigError, WorkerError
+import errno
+
+from envloom.errors import ConfigError, UnsupportedError, WorkerError
+from envloom.support.files import cause_of
 from envloom.vector.fitting import MisfitError
 from envloom.vector.transports.transport import Failure, Transport
 
@@ -15,6 +18,8 @@ def error_for(failure: Failure, transport: Transport, command: str) -> BaseExcep
     row = 0 if transport.stop - transport.start == 1 else failure.row
     if isinstance(cause, MisfitError):
         return ConfigError(f"Env {transport.start + (row or 0)} {cause}")
+    if failure.what.startswith("raised RuntimeError: can't start new thread"):
+        return UnsupportedError(cause_of(OSError(errno.EAGAIN, "Cannot start a thread")))
     asks_for_attribute = command in ("call", "set_attr") and type(cause) is AttributeError
     if cause is not None and (failure.is_refusal or asks_for_attribute):
         return cause

@@ -63,8 +63,9 @@ def require_alike(first: ShardSpec, other: ShardSpec) -> None:
         raise ConfigError(
             "The environments of a vector must have the same spaces, but for the bounds of Boxes. "
             f"One has observations {first.observation_space} and actions {first.action_space}; "
-            f"another has {other.observation_space} and {other.action_space}. Atari games agree "
-            "with full_action_space=True, and pad=True pads flat Boxes of different sizes."
+            f"another has {other.observation_space} and {other.action_space}. pad=True pads flat "
+            "Boxes of different sizes. Under full_action_space=True every Atari game has 18 "
+            "actions except Skiing, which has 9 and needs a vector of its own."
         )
 
 

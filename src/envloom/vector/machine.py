@@ -1,20 +1,23 @@
 """The cores and memory that this process may use, within a container's limits."""
 
 import contextlib
+import gc
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from envloom.env.pipeline import Pipeline
 from envloom.errors import UnsupportedError
 from envloom.vector.buffers import ShardSpec, StepBuffers
 from envloom.vector.plain_shard import spec_of
+from envloom.vector.shard import Shard
 
 _ROOT = Path("/")
 _WARM_AFTER = 4
 """The first few environments also load libraries and fill caches."""
 _WEIGH_EVERY = 32
+_MANY = 512
 
 
 def usable_cores() -> int:
@@ -39,7 +42,8 @@ def usable_memory() -> int:
 
 def require_memory(spec: ShardSpec, num_envs: int, bytes_each: int = 0) -> None:
     """Refuse environments whose buffers, with `bytes_each` of their own, cannot fit."""
-    needed = StepBuffers.bytes_needed(spec, num_envs) + num_envs * bytes_each
+    # The buffers hold two batches. Once play begins, the stages and the caller hold one each.
+    needed = 2 * StepBuffers.bytes_needed(spec, num_envs) + num_envs * bytes_each
     if needed > (usable := usable_memory()):
         raise UnsupportedError(
             f"{num_envs} of these environments need {needed / 2**30:.1f} GB of memory, and this "
@@ -47,11 +51,22 @@ def require_memory(spec: ShardSpec, num_envs: int, bytes_each: int = 0) -> None:
         )
 
 
+def weigh_batch(open_shard: Callable[[int], Shard], num_envs: int) -> None:
+    """Refuse `num_envs` rows that cannot fit, by a few. A batch makes all its rows in one call."""
+    with contextlib.closing(open_shard(1)) as first:
+        require_memory(first.spec, num_envs)
+        gc.collect()  # or garbage that goes meanwhile would hide what they take
+        before = _resident_bytes()
+        with contextlib.closing(open_shard(_WEIGH_EVERY)) as shard:
+            require_memory(shard.spec, num_envs, (_resident_bytes() - before) // _WEIGH_EVERY)
+
+
 class MemoryGauge:
     """Watches a shard build its `size` environments, and stops it if all `num_envs` cannot fit."""
 
     def __init__(self, size: int, num_envs: int, are_alike: bool) -> None:
-        self._size = size if are_alike else 1
+        self._size = size
+        self._are_alike = are_alike
         self._num_envs = num_envs
         self._built = self._bytes_before = 0
 
@@ -62,10 +77,14 @@ class MemoryGauge:
             if built == 1:
                 require_memory(spec_of(env), self._num_envs)
             elif built == _WARM_AFTER:
+                if self._size >= _MANY:
+                    gc.collect()
                 self._bytes_before = _resident_bytes()
             elif built <= self._size and built % _WEIGH_EVERY == 0:
                 each = (_resident_bytes() - self._bytes_before) // (built - _WARM_AFTER)
-                require_memory(spec_of(env), self._num_envs, each)
+                # The rest of a mixed vector may be lighter, so only those that are built count.
+                share = 1 if self._are_alike else built / self._size
+                require_memory(spec_of(env), self._num_envs, int(each * share))
         except UnsupportedError:
             env.close()
             raise
@@ -82,8 +101,12 @@ def _control_groups(controller: str) -> Iterator[Path]:
     for line in listing.read_text().splitlines() if listing.exists() else ():
         _, controllers, name = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
-            group = Path(name.lstrip("/"))
-            mount = _ROOT / "sys/fs/cgroup" / (controllers and controller)
+            mount = _ROOT / "sys/fs/cgroup" / controllers
+            mount = mount if mount.is_dir() else mount.with_name(controller)
+            # A container is shown the host's path, but only the end of it is mounted there.
+            parts = Path(name).parts[1:]
+            ends = (Path(*parts[at:]) for at in range(len(parts)))
+            group = next((end for end in ends if (mount / end).is_dir()), Path(*parts))
             yield from (mount / level for level in (group, *group.parents))
 
 

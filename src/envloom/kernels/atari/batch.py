@@ -111,8 +111,9 @@ class GameBatch:
     def start(self, threads: int) -> None:
         """`threads` counts the caller's own."""
         for _ in range(min(threads, len(self.tasks)) - 1):
-            self._threads.append(threading.Thread(target=self._serve, name="envloom", daemon=True))
-            self._threads[-1].start()
+            thread = threading.Thread(target=self._serve, name="envloom", daemon=True)
+            thread.start()
+            self._threads.append(thread)
 
     def step(
         self, observations: np.ndarray, copies: np.ndarray | None, hand_back: Callable[[int], None]

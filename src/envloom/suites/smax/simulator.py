@@ -16,8 +16,6 @@ from envloom.suites._starcraft.battle import Battle, require_known
 from envloom.support.role import is_worker
 
 if is_worker():
-    # Or every worker would claim most of the learner's GPU as soon as JAX starts.
-    os.environ["JAX_PLATFORMS"] = "cpu"
     os.environ["PJRT_NPROC"] = "1"  # XLA's idle threads spin, on the cores of the other workers
 
 import jax as jax

@@ -28,8 +28,11 @@ class InlineTransport(Transport):
     def attach(self, whole: StepBuffers, first: int) -> None:
         assert self.shard is not None
         self.buffers = whole.part(first, first + self.stop - self.start)
-        self.shard.attach(self.buffers, self.mode)
-        self._answers.append([])
+        try:
+            self.shard.attach(self.buffers, self.mode)
+            self._answers.append([])
+        except Exception as error:
+            self._answers.append(Failure.of(error, None, travels=False))
 
     def pack(self, request: Request) -> Request:
         return request

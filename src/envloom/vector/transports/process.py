@@ -36,6 +36,8 @@ from envloom.vector.transports.transport import (
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
+_NO_GPU = {"JAX_PLATFORMS": "cpu"}
+"""Or each worker would claim most of the learner's GPU as soon as anything in it starts JAX."""
 _BOOT = (
     "import sys; sys.path[:] = sys.argv[4:]; "
     "from envloom.vector.transports.worker import main; main()"
@@ -72,7 +74,7 @@ class ProcessTransport(Transport):
             self._group = group = GuardedGroup(follows_sessions=True)
             ours.callback(group.kill)
             their_input, our_output = os.pipe()
-            theirs.callback(os.close, their_input)
+            ours.callback(os.close, their_input)
             ours.callback(os.close, our_output)
             our_input, their_output = os.pipe()
             theirs.callback(os.close, their_output)
@@ -86,9 +88,12 @@ class ProcessTransport(Transport):
                 stderr=None if os.get_inheritable(2) else subprocess.DEVNULL,
                 pass_fds=inherited,
                 process_group=group.id,
-                env={**os.environ, **_ONE_THREAD, **group.environment},
+                env={**os.environ, **_ONE_THREAD, **_NO_GPU, **group.environment},
             )
             ours.pop_all()
+        # While this stays open, a write to a dead worker cannot raise SIGPIPE, which kills a
+        # caller that has left it at its default. The other pipe reports the death.
+        self._their_input = their_input
         self._channel = Channel(our_input, our_output)
         self.pipes = array.array("i", (our_input, our_output)).tobytes()
         self._asked = collections.deque([Request("launch", None)])
@@ -201,6 +206,7 @@ class ProcessTransport(Transport):
         process.kill()
         self._group.kill()
         self._channel.close()
+        os.close(self._their_input)
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_REAP_SECONDS)
 
