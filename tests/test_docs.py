@@ -25,7 +25,7 @@ PUBLIC = {
     for module in map(importlib.import_module, MODULES)
     for name in module.__all__
 }
-MAIN_FUNCTIONS = [*site_pages.FIRST, "Normalize", "Diagnostics", "Preemption"]
+MAIN_FUNCTIONS = [*site_pages.FIRST, "Normalize", "Replay", "Diagnostics", "Preemption"]
 
 
 def example_of(value):

@@ -52,7 +52,9 @@ if TYPE_CHECKING:
     from envloom.training.diagnostics import Diagnostics, Reading
     from envloom.training.normalize import NonFiniteError, Normalize
     from envloom.training.preemption import Preemption
+    from envloom.training.replay import Replay, Transitions
     from envloom.training.rollouts import Rollout, rollout
+    from envloom.vector.infos import finished_games
     from envloom.vector.vector_env import LoomVectorEnv
 
 # Loaded on first use, so that importing envloom costs little more than importing Gymnasium.
@@ -89,7 +91,9 @@ _HOMES = {
     "training.diagnostics": ("Diagnostics", "Reading"),
     "training.normalize": ("NonFiniteError", "Normalize"),
     "training.preemption": ("Preemption",),
+    "training.replay": ("Replay", "Transitions"),
     "training.rollouts": ("Rollout", "rollout"),
+    "vector.infos": ("finished_games",),
     "vector.vector_env": ("LoomVectorEnv",),
 }
 
@@ -127,11 +131,13 @@ __all__ = [
     "RefusedOptionError",
     "RefusedSnapshotError",
     "RemoteError",
+    "Replay",
     "Rollout",
     "Snapshot",
     "SnapshotError",
     "Source",
     "Tournament",
+    "Transitions",
     "UnknownMethodError",
     "UnsupportedError",
     "WorkerError",
@@ -140,6 +146,7 @@ __all__ = [
     "describe",
     "evaluate",
     "find_wrapper",
+    "finished_games",
     "is_wrapped",
     "make",
     "make_vec",

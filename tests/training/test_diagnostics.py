@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import gymnasium
+import numpy as np
 import pytest
 
 import envloom
@@ -94,3 +95,75 @@ def test_bad_input(tmp_path, monkeypatch):
         monkeypatch.setitem(sys.modules, "tensorboard.compat.proto.event_pb2", None)
         with pytest.raises(envloom.UnsupportedError, match=r"pip install .*\[tensorboard\]"):
             Diagnostics(envs, tensorboard=tmp_path)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
+def test_whole_unclipped_games_are_given_and_logged_in_every_mode(mode, tmp_path):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    logged, counted, given, sums = [], [], [], np.zeros(2)
+    options = {"protocol": "dopamine", "life_loss": True, "autoreset_mode": mode, "seed": 0}
+    with (
+        envloom.make_vec("atari/ms_pacman", 2, **options) as envs,
+        Diagnostics(envs, tensorboard=tmp_path, log=logged.append) as diagnostics,
+    ):
+        envs.action_space.seed(0)
+        envs.reset()
+        while len(counted) < 3:
+            _, _, terminated, _, info = envs.step(envs.action_space.sample())
+            given += [(row, game["score"]) for row, game in envloom.finished_games(info)]
+            sums += info["raw_reward"]
+            for row in np.flatnonzero(terminated):
+                if info.get("final_info", info)["lives"][row] == 0:
+                    counted.append((row, sums[row]))
+                    sums[row] = 0
+            if mode == "Disabled" and terminated.any():
+                envs.reset(options={"reset_mask": terminated})
+        scores = [score for _, score in counted]
+        assert given == counted
+        assert diagnostics.read(7).scores.tolist() == scores
+        assert diagnostics.read(8).scores.tolist() == []
+    assert (logged[0]["global_step"], logged[0]["games/count"]) == (7, len(scores))
+    assert logged[0]["games/score"] == np.mean(scores) > 50
+    assert logged[0]["envloom/steps_per_second"] > 0
+    assert "games/score" not in logged[1]
+    [point] = EventAccumulator(str(tmp_path)).Reload().Scalars("games/score")
+    assert (point.step, point.value) == (7, np.float32(np.mean(scores)))
+
+
+def test_tasks_are_not_averaged_together_and_groups_keep_their_ids():
+    logged = []
+    configs = [{"name": "CartPole-v1", "max_episode_steps": steps} for steps in (1, 2)]
+    with envloom.make_vec(configs, workers=2) as envs:
+        diagnostics = Diagnostics(envs, log=logged.append)
+        envs.reset()
+        envs.step([0], env_ids=[1])
+        envs.send([0, 0], [1, 0])
+        envs.recv()
+        assert [one.scores.tolist() for one in diagnostics.read().workers] == [[1], [2]]
+    scores = {key: value for key, value in logged[0].items() if key.endswith("score")}
+    assert scores == {"games/gym/CartPole-v1#0/score": 1, "games/gym/CartPole-v1#1/score": 2}
+
+
+@pytest.mark.parametrize("in_rows", [False, True])
+def test_opponents_scores_are_logged_apart(in_rows):
+    from pettingzoo.classic import rps_v2
+
+    logged = []
+    with envloom.make_vec(lambda: rps_v2.parallel_env(max_cycles=1), 1, workers=0) as games:
+        envs = envloom.per_agent(games) if in_rows else games
+        diagnostics = Diagnostics(envs, log=logged.append)
+        envs.reset()
+        envs.step([1, 0] if in_rows else [[1, 0]])
+        assert diagnostics.read().scores.tolist() == [[1, -1]]
+    scores = {key: value for key, value in logged[0].items() if "score" in key}
+    assert scores == {"games/score/player_0": 1, "games/score/player_1": -1}
+
+
+def test_finished_games_takes_one_environments_info_and_refuses_a_list():
+    with envloom.make("CartPole-v1", max_episode_steps=1) as env:
+        assert envloom.finished_games(env.reset()[1]) == []
+        info = env.step(0)[4]
+    assert envloom.finished_games(info) == [(0, info["outcome"])]
+    with pytest.raises(envloom.ConfigError, match="outcome_of"):
+        envloom.finished_games([info])

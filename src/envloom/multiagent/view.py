@@ -46,6 +46,10 @@ class GamesView(LoomVectorEnv):
     close_extras = close
 
     @property
+    def source(self) -> LoomVectorEnv:
+        return self._games.source
+
+    @property
     def worker_pids(self) -> list[int]:
         return self._games.worker_pids
 

@@ -15,6 +15,11 @@ def columns_of(space: Space, batch: Any) -> list[np.ndarray]:
     return _as_columns(space, split(space, batch))
 
 
+def views_of(space: Space, batch: Any) -> list[np.ndarray]:
+    """The same without copying."""
+    return _as_columns(space, split(space, batch), copy=None)
+
+
 def columns_of_rows(space: Space, rows: Iterable[Any]) -> list[np.ndarray]:
     """The same for single values of the space."""
     return _as_columns(space, zip(*(split(space, row) for row in rows), strict=True))
@@ -35,8 +40,8 @@ def autoreset_mode_of(envs: object) -> AutoresetMode:
     return AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
 
 
-def _as_columns(space: Space, parts: Iterable[Any]) -> list[np.ndarray]:
+def _as_columns(space: Space, parts: Iterable[Any], copy: bool | None = True) -> list[np.ndarray]:
     return [
-        np.array(part) if is_array(leaf) else np.fromiter(part, object, len(part))
+        np.array(part, copy=copy) if is_array(leaf) else np.fromiter(part, object, len(part))
         for leaf, part in zip(leaves(space), parts, strict=True)
     ]

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envloom.core.infos import SPARE_PREFIX, reported_key
+from envloom.core.infos import SPARE_PREFIX, outcome_of, reported_key
+from envloom.errors import ConfigError, brief
 
 FINAL_INFO, OUTCOME, RESTARTED = (
     SPARE_PREFIX + key for key in ("final_info", "outcome", "restarted")
@@ -203,12 +204,38 @@ def _sliced(info: Mapping[Any, Any], row: int) -> dict[Any, Any]:
     }
 
 
-def finished_games(info: dict[str, Any]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The row and outcome of each game that a vector step or reset reports, in any mode."""
+def finished_games(info: Mapping[str, Any]) -> list[tuple[int, dict[str, Any]]]:
+    """The row and outcome of each whole game that a vector's step or reset finished.
+
+    It serves every autoreset mode. A lost life is no game, and scores are unclipped. After `recv`,
+    `info["env_id"][row]` is the environment.
+
+    Example:
+        with envloom.make_vec("CartPole-v1", 2, max_episode_steps=1) as envs:
+            envs.reset()
+            *_, info = envs.step([0, 1])
+        for row, game in envloom.finished_games(info):
+            print(row, game["score"], game["steps"], game["frames"])
+    """
+    if not isinstance(info, Mapping):
+        raise ConfigError(
+            f"finished_games takes a vector's info, which is one dict, not {brief(info)}. "
+            "For a list of infos, call envloom.outcome_of on each."
+        )
+    if (single := outcome_of(info)) and "_score" not in single:  # from `make`: a batch of one
+        return [(0, single)]
+    return [
+        (row, info_row(outcome, row))
+        for outcome in outcome_columns(info)
+        for row in np.flatnonzero(outcome["_score"]).tolist()
+    ]
+
+
+def outcome_columns(info: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """The batched outcomes of a vector's info: those of the step, then those of a reset."""
     final = info.get(reported_key(info, "final_info"))
     for level in (final, info) if isinstance(final, dict) else (info,):
         outcome = level.get(reported_key(level, "outcome"))
         # An environment's own `outcome` is no game's.
         if isinstance(outcome, dict) and outcome.keys() >= {"_score", "_frames", "_seconds"}:
-            for row in np.flatnonzero(outcome["_score"]).tolist():
-                yield row, info_row(outcome, row)
+            yield outcome

@@ -1,5 +1,6 @@
 """Turns rows of the step buffers into what Gymnasium's vector interface returns."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from envloom.vector.buffers import ALL, StepBuffers
 from envloom.vector.infos import FINAL_INFO, OUTCOME, RESTARTED, InfoColumn, batched, renumbered
 
 StepResult = tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
+InfoListener = Callable[[dict[str, Any], np.ndarray | None], None]
+"""Takes the info of a step or reset, and whose its rows are unless they are all in order."""
 _STEPS = OUTCOME_KEYS.index("steps")
 
 
@@ -21,6 +24,7 @@ class Results:
         self._copy = copy
         self._everywhere = np.ones(buffers.size, bool)
         self._outcomes = list(buffers.outcomes.T)
+        self.listeners: list[InfoListener] = []
 
     def observations(self, ids: np.ndarray | None) -> Any:
         return self._buffers.read_observations(ALL if ids is None else ids, self._copy)
@@ -52,11 +56,15 @@ class Results:
         _add_outcomes(info, self._outcomes if ids is None else buffers.outcomes[ids].T)
         if self._has_finals and (1 in terminated.tobytes() or 1 in truncated.tobytes()):
             self._add_finals(info, rows, terminated | truncated, raw_rewards)
+        for listener in self.listeners:
+            listener(info, ids)
         return buffers.read_observations(rows, self._copy), rewards, terminated, truncated, info
 
     def reset_info(self, columns: list[InfoColumn], was_reset: np.ndarray) -> dict[str, Any]:
         info = batched(columns, self._buffers.size)
         _add_outcomes(info, np.where(was_reset, self._buffers.outcomes.T, 0.0))
+        for listener in self.listeners:
+            listener(info, None)
         return info
 
     def _add_finals(

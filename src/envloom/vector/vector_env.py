@@ -20,7 +20,7 @@ from envloom.support.values import Count, checked
 from envloom.vector.engine import Engine
 from envloom.vector.fitting import ACTIONS, OBSERVATIONS, batched_space
 from envloom.vector.interrupts import Exclusive, exclusive, held_signals
-from envloom.vector.results import StepResult, add_to
+from envloom.vector.results import InfoListener, StepResult, add_to
 from envloom.vector.saving import Saver
 from envloom.vector.shard import Timings, bypass_error
 from envloom.vector.stepping import Recorder, Stepper
@@ -74,11 +74,17 @@ class LoomVectorEnv(VectorEnv[Any, Any, np.ndarray], Exclusive):
         self._saver = Saver(self._stepper, plans)
         self._batched = all(engine.run("is_batched"))
         self._recorder: Recorder | None = None
+        self.info_listeners: list[InfoListener] = self._stepper.results.listeners
 
     @functools.cached_property
     def observation_space(self) -> Space:  # type: ignore[override]
         """Made when first read, since its bounds take four times the memory of a batch."""
         return batched_space(self._spec, self.num_envs, OBSERVATIONS)
+
+    @property
+    def source(self) -> "LoomVectorEnv":
+        """The vector that plays the games: this one, unless it only shows another's."""
+        return self
 
     @property
     def worker_pids(self) -> list[int]:
