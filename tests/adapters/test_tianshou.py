@@ -85,3 +85,25 @@ def test_what_tianshou_cannot_step_is_refused():
         to_tianshou(gymnasium.wrappers.vector.ClipReward(envs, 0, 1))
     with disabled("Blackjack-v1") as envs, pytest.raises(envloom.UnsupportedError, match="Tuple"):
         to_tianshou(envs)
+
+
+@pytest.mark.filterwarnings("ignore:Using async")
+def test_the_async_collector_gets_what_it_gets_from_tianshous_vector(tianshou):
+    class Leaning(tianshou.algorithm.algorithm_base.Policy):
+        def forward(self, batch, state=None):  # this collector needs a policy with a state
+            return tianshou.data.Batch(act=(batch.obs[:, 2] > 0) * 1, state=batch.obs)
+
+    def collected_in_turn(envs):
+        envs.seed(3)
+        buffer = tianshou.data.VectorReplayBuffer(3000, len(envs))
+        policy = Leaning(action_space=envs.action_space[0])
+        collector = tianshou.data.AsyncCollector(policy, envs, buffer)
+        collector.collect(n_step=60, reset_before_collect=True)
+        collector.collect(n_episode=4)
+        envs.close()
+        return buffer[buffer.sample_indices(0)]
+
+    ours = collected_in_turn(to_tianshou(disabled(short_cartpole)))
+    theirs = collected_in_turn(tianshou.env.DummyVectorEnv([short_cartpole] * 3))
+    assert_same_transitions(ours, theirs)
+    assert ours.done.any()

@@ -1,3 +1,5 @@
+import itertools
+
 import gymnasium
 import pytest
 
@@ -80,3 +82,50 @@ def test_torchrls_checks_pass_with_a_transform_on_top(torchrl, config):
         torchrl.envs.check_env_specs(env)
         torchrl.envs.check_env_specs(env.append_transform(torchrl.envs.StepCounter(2)))
         assert env.reset(env.reset().empty()).batch_size == (3,)
+
+
+@pytest.mark.parametrize("copy", [True, False])
+def test_finished_rows_rest_until_all_are_done(torchrl, copy):
+    import torch
+
+    def rollout(env):
+        actions = iter(torch.randint(2, (99, 3), generator=torch.Generator().manual_seed(0)))
+        policy = lambda td: td.set("action", next(actions))  # noqa: E731
+        return env.rollout(99, policy, break_when_any_done=False, break_when_all_done=True)
+
+    serial = torchrl.envs.SerialEnv(
+        3, lambda: torchrl.envs.GymWrapper(gymnasium.make("CartPole-v1"), True)
+    )
+    serial.reset()
+    for seed, env in enumerate(serial._envs):
+        env.set_seed(seed)
+    with adapted("CartPole-v1", copy=copy) as env:
+        env.set_seed(0)
+        ours = rollout(env)
+    assert (ours == rollout(serial)).all()
+    assert len(set(ours["next", "done"].sum(1).flatten().tolist())) > 1
+
+
+@pytest.mark.parametrize("until_all", [False, True])
+def test_each_row_has_its_own_mission(torchrl, until_all):
+    name = "minigrid:MiniGrid-Fetch-5x5-N2-v0"
+    with adapted(name, seed=0, max_episode_steps=6) as env:
+        steps = env.rollout(9, break_when_any_done=False, break_when_all_done=until_all)
+        torchrl.envs.check_env_specs(env)
+    missions = [gymnasium.make(name).reset(seed=seed)[0]["mission"] for seed in range(3)]
+    assert len(set(missions)) > 1
+    assert [steps[row, 0]["mission"] for row in range(3)] == missions
+    assert [steps[row, 0]["next", "mission"] for row in range(3)] == missions
+    for row in steps.unbind(0):
+        for before, after in itertools.pairwise(row.unbind(0)):
+            assert isinstance(after["mission"], str)
+            assert before["next", "done"] or after["mission"] == before["mission"]
+
+
+@pytest.mark.parametrize(
+    "option", [{"from_pixels": True}, {"pixels_only": True}, {"frame_skip": 2}]
+)
+def test_options_for_one_environment_are_refused_by_name(option):
+    envs = envloom.make_vec("CartPole-v1", 2, autoreset_mode="Disabled")
+    with envs, pytest.raises(envloom.RefusedOptionError, match=f"{next(iter(option))}.*make_vec"):
+        to_torchrl(envs, **option)

@@ -12,6 +12,7 @@ from envloom.adapters.requirements import (
     require_single,
     require_vector,
 )
+from envloom.errors import RefusedOptionError
 
 if TYPE_CHECKING:
     from envloom.adapters.deepmind import DmEnv
@@ -19,9 +20,11 @@ if TYPE_CHECKING:
     from envloom.adapters.tensors import TorchVectorEnv
     from envloom.adapters.tianshou import TianshouVectorEnv
     from envloom.adapters.torchrl import TorchRLEnv
+    from envloom.adapters.traced import JaxEnv
 
 __all__ = [
     "to_dm_env",
+    "to_jax",
     "to_minari",
     "to_old_gym",
     "to_sb3",
@@ -29,6 +32,14 @@ __all__ = [
     "to_torch",
     "to_torchrl",
 ]
+
+_PIXELS = "pixels=True, or Gymnasium's AddRenderObservation in wrappers=,"
+# TorchRL's repeat stops for all rows when one of them ends.
+_NOT_FOR_A_BATCH = {
+    "from_pixels": (False, _PIXELS),
+    "pixels_only": (False, _PIXELS),
+    "frame_skip": (1, "frame_skip="),
+}
 
 
 def to_torch(envs: VectorEnv[Any, Any, Any], device: Any = "cpu") -> "TorchVectorEnv":
@@ -48,6 +59,31 @@ def to_torch(envs: VectorEnv[Any, Any, Any], device: Any = "cpu") -> "TorchVecto
     from envloom.adapters.tensors import TorchVectorEnv
 
     return TorchVectorEnv(envs, device)
+
+
+def to_jax(envs: VectorEnv[Any, Any, Any]) -> "JaxEnv":
+    """`handle, reset, step`, which work under `jax.jit` and `jax.lax.scan`.
+
+    Every info has `raw_reward`, `outcome` and its mask `_outcome`, and in same-step mode
+    `final_obs` and `_final_obs`.
+
+    Args:
+        envs: From `make_vec`, in next-step or same-step mode. Seed it there, and close it once
+            JAX has finished.
+
+    Example:
+        with envloom.make_vec("CartPole-v1", 4, seed=0) as envs:
+            handle, reset, step = envloom.adapters.to_jax(envs)
+            handle, (observations, info) = reset(handle)
+            actions = observations[:, 2] > 0
+            handle, (observations, rewards, terminated, truncated, info) = step(handle, actions)
+            print(rewards)
+    """
+    require_vector("to_jax", envs)
+    require_library("to_jax", "jax", extra="jax")
+    from envloom.adapters.traced import jax_env
+
+    return jax_env(envs)
 
 
 def to_sb3(envs: VectorEnv[Any, Any, Any]) -> "SB3VecEnv":
@@ -102,18 +138,23 @@ def to_torchrl(envs: VectorEnv[Any, Any, Any], **options: Any) -> "TorchRLEnv":
     """
     reason = "TorchRL resets each environment itself"
     require_mode("to_torchrl", envs, AutoresetMode.DISABLED, reason)
+    for option, (default, remedy) in _NOT_FOR_A_BATCH.items():
+        if options.get(option, default) != default:
+            raise RefusedOptionError(
+                f"TorchRL's {option} is for a single environment. Pass {remedy} to make_vec."
+            )
     require_library("to_torchrl", "torchrl", extra="torchrl")
     from envloom.adapters.torchrl import TorchRLEnv
 
     return TorchRLEnv(envs, **{"categorical_action_encoding": True, **options})
 
 
-def to_minari(env: gymnasium.Env[Any, Any], **options: Any) -> Any:
-    """Minari's `DataCollector`, set to record infos and to keep frames exact.
+def to_minari(env: gymnasium.Env[Any, Any] | VectorEnv[Any, Any, Any], **options: Any) -> Any:
+    """Records all steps for Minari, with their infos and exact frames, until `create_dataset`.
 
     Args:
-        env: From `make`, or any other Gymnasium environment.
-        **options: Those of `DataCollector`.
+        env: From `make` or `make_vec`, or any other Gymnasium environment or vector.
+        **options: Those of Minari's `DataCollector`. A vector takes only `record_infos`.
 
     Example:
         import os
@@ -123,14 +164,20 @@ def to_minari(env: gymnasium.Env[Any, Any], **options: Any) -> Any:
             collector.reset(seed=0)
             collector.step(1)
     """
-    require_single("to_minari", env)
+    if not isinstance(env, VectorEnv):
+        require_single("to_minari", env)
     require_library("to_minari", "minari", extra="minari")
-    from minari import DataCollector
+    if not isinstance(env, VectorEnv):
+        from envloom.adapters.minari import Collector
 
-    from envloom.adapters.minari import EvenInfos
+        return Collector(env, **options)
+    if refused := options.keys() - {"record_infos"}:
+        raise RefusedOptionError(
+            f"For a vector, to_minari takes only record_infos, not {', '.join(sorted(refused))}."
+        )
+    from envloom.adapters.minari_vector import VectorCollector
 
-    defaults = {"record_infos": True, "step_data_callback": EvenInfos, "jpeg_encoding": False}
-    return DataCollector(env, **{**defaults, **options})
+    return VectorCollector(env, **options)
 
 
 def to_dm_env(env: gymnasium.Env[Any, Any]) -> "DmEnv":

@@ -1,45 +1,90 @@
-"""Infos that Minari can record: it needs the same keys at a reset and at every step."""
+"""Minari's `DataCollector` for any environment, whatever its spec and its infos hold."""
 
+import copy
+import dataclasses
+import warnings
 from typing import Any
 
+import gymnasium
 import numpy as np
-from minari import StepDataCallback
+from gymnasium.envs.registration import EnvSpec
+from minari import DataCollector, StepDataCallback
 
-from envloom.adapters.ownership import map_leaves
-from envloom.core.infos import free_key, outcome_of, reported_key
-
-_NO_OUTCOME = {"score": 0.0, "steps": 0, "frames": 0, "seconds": 0.0}
-
-
-class EvenInfos(StepDataCallback):
-    """A key that a step or the reset lacks is zero there, as in a vector's infos."""
-
-    def __init__(self) -> None:
-        self._first: dict[str, Any] = {}
-        self._follows_reset = False
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        data = super().__call__(*args, **kwargs)
-        info = _with_outcome(data["info"])
-        is_reset = data["action"] is None
-        if is_reset:
-            self._first = info
-        else:
-            if self._follows_reset:  # Minari still holds the reset's own dict
-                self._first.update(_zeros(info, without=self._first))
-            info.update(_zeros(self._first, without=info))
-        self._follows_reset = is_reset
-        return {**data, "info": info}
+from envloom.adapters.minari_infos import episode_infos, flat_info
+from envloom.core.infos import copy_info
+from envloom.stages.history import LazyFrames
+from envloom.vector.infos import batched, columns_of
 
 
-def _with_outcome(info: dict[str, Any]) -> dict[str, Any]:
-    outcome = outcome_of(info)
-    key = reported_key(info, "outcome") if outcome else free_key(info, "outcome")
-    return {**info, key: {name: (outcome or _NO_OUTCOME)[name] for name in _NO_OUTCOME}}
+class Collector(DataCollector):
+    def __init__(self, env: gymnasium.Env[Any, Any], **options: Any) -> None:
+        callback = options.pop("step_data_callback", StepDataCallback)()
+        options = {"record_infos": True, "jpeg_encoding": False, **options}
+        super().__init__(_ForMinari(env), step_data_callback=lambda: _Keeping(callback), **options)
+
+    def _reset_storage(self) -> None:
+        super()._reset_storage()
+        store = self._storage.update_episodes
+        self._storage.update_episodes = lambda episodes: store(map(_with_even_infos, episodes))
 
 
-def _zeros(info: dict[str, Any], without: dict[str, Any]) -> dict[str, Any]:
-    def zero(value: Any) -> Any:
-        return "" if isinstance(value, str) else np.zeros_like(value)[()]
+class _ForMinari(gymnasium.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
+        super().__init__(env)
+        self._storable_spec = storable_spec(env.spec)
 
-    return {key: map_leaves(zero, value) for key, value in info.items() if key not in without}
+    @property
+    def spec(self) -> EnvSpec | None:  # type: ignore[override]
+        return self._storable_spec
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        own = {key: value for key, value in (options or {}).items() if key != "minari_autoseed"}
+        return self.env.reset(seed=seed, options=own or None)
+
+
+def storable_spec(spec: EnvSpec | None) -> EnvSpec | None:
+    """Minari would fail on a spec that holds code, at times only once all is collected."""
+    try:
+        if spec is not None:
+            spec.to_json()
+    except (TypeError, ValueError):
+        warnings.warn(
+            "This environment is made by code, which a data set cannot hold. All steps are kept, "
+            "but recover_environment() will not work.",
+            stacklevel=2,
+        )
+        return None
+    return spec
+
+
+@dataclasses.dataclass
+class _Whole:
+    """Minari joins dicts key by key, which fails where keys differ. It only lists these."""
+
+    info: dict[Any, Any]
+
+
+@dataclasses.dataclass
+class _Keeping:
+    """Minari holds on to what it is given, which the environment or the policy may write to."""
+
+    callback: StepDataCallback
+
+    def __call__(self, **step: Any) -> dict[str, Any]:
+        data = self.callback(**step)
+        observation = data["observation"]
+        is_lazy = isinstance(observation, LazyFrames)
+        return {
+            **data,
+            "observation": np.asarray(observation) if is_lazy else copy.deepcopy(observation),
+            "action": copy.deepcopy(data["action"]),
+            "info": _Whole(copy_info(data["info"])),
+        }
+
+
+def _with_even_infos(episode: Any) -> Any:
+    if not isinstance(episode.infos, list):
+        return episode
+    infos = [whole.info for whole in episode.infos]
+    columns = flat_info(batched(columns_of(np.arange(len(infos)), infos), len(infos)))
+    return dataclasses.replace(episode, infos=episode_infos(columns, len(infos)))

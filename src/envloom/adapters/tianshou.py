@@ -21,6 +21,7 @@ Ids = int | list[int] | np.ndarray | None
 
 class TianshouVectorEnv(BaseVectorEnv):
     is_async = False
+    timeout = None
 
     def __init__(self, envs: VectorEnv[Any, Any, Any]) -> None:
         # The base class's constructor would start a worker for each environment.
@@ -34,6 +35,9 @@ class TianshouVectorEnv(BaseVectorEnv):
         self.vector_env = envs
         self._loom = cast(LoomVectorEnv, envs.unwrapped)
         self.env_num = envs.num_envs
+        # `step` waits for all, so `AsyncCollector` finds none of them under way.
+        self.wait_num, self.ready_id = envs.num_envs, list(range(envs.num_envs))
+        self.waiting_id: list[int] = []
         self._all = np.arange(envs.num_envs)
         # Tianshou seeds and samples each environment's space on its own.
         self._action_spaces = [copy.deepcopy(envs.single_action_space) for _ in self._all]

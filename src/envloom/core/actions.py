@@ -33,14 +33,14 @@ class ActionChecker:
         """One array for each leaf of the space, with a row for each of `envs`."""
         if self._is_one_leaf:
             return [self._leaves[0].checked(actions, envs)]
-        parts = _parts(self._space, actions)
+        parts = action_parts(self._space, actions)
         return [leaf.checked(part, envs) for leaf, part in zip(self._leaves, parts, strict=True)]
 
     def single(self, action: Any) -> Any:
         """The action as a vector environment would hand it over."""
         if type(action) in (int, np.int64) and int(action) in self._whole_range:
             return action
-        parts = zip(self._leaves, _parts(self._space, action), strict=True)
+        parts = zip(self._leaves, action_parts(self._space, action), strict=True)
         return join(self._space, (leaf.checked([part], None)[0] for leaf, part in parts))
 
 
@@ -53,17 +53,17 @@ def _bounds(space: Space, batched: Any) -> list[spaces.Box | None]:
     return [batched if isinstance(space, spaces.Box) else None] * len(leaves(space))
 
 
-def _parts(space: Space, value: Any) -> list[Any]:
+def action_parts(space: Space, value: Any) -> list[Any]:
     if isinstance(space, spaces.Dict):
         if not isinstance(value, Mapping) or value.keys() != space.keys():
             raise ActionError(f"Got {brief(value)}, not a dict with the keys {list(space.keys())}.")
-        return [leaf for key, part in space.items() for leaf in _parts(part, value[key])]
+        return [leaf for key, part in space.items() for leaf in action_parts(part, value[key])]
     if isinstance(space, spaces.Tuple):
         has_parts = isinstance(value, tuple | list) or getattr(value, "ndim", 0) > 0
         if not has_parts or len(value) != len(space):
             raise ActionError(f"Got {brief(value)}, not a tuple with a part for each of {space}.")
         pairs = zip(space, value, strict=True)
-        return [leaf for part, item in pairs for leaf in _parts(part, item)]
+        return [leaf for part, item in pairs for leaf in action_parts(part, item)]
     return [value]
 
 
