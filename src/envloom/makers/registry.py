@@ -22,13 +22,15 @@ from envloom.support.values import respell_keys
 def register(env_id: str, config: Config, /, **options: Any) -> None:
     """Make a config and its options a Gymnasium id, for any trainer that takes one.
 
+    A trainer's own statistics may count clipped rewards for each life. For SB3, use `to_sb3`.
+
     Args:
         env_id: The new id. It has no seed, since all its copies would play the same games.
         config: As for `make`.
         **options: As for `make`. They are checked now.
 
     Example:
-        envloom.register("MyPong-v0", "atari/pong", protocol="sb3")
+        envloom.register("MyPong-v0", "atari/pong", protocol="dopamine")
         env = gymnasium.make("MyPong-v0")
     """
     if env_id in gymnasium.registry and registered_config(env_id) is None:
