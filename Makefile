@@ -10,7 +10,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-
 # Each worker is a new interpreter, which would compile all that it imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test trainers lint c-checks docs atari-sweep multiagent-learning bench lock
+.PHONY: demo check test trainers lint c-checks docs atari-sweep learn multiagent-learning bench lock
 
 demo: $(VENV)/.base
 	$(BIN)/envloom run atari/breakout --protocol baselines --num-envs 32 --steps 20000
@@ -45,6 +45,10 @@ c-checks: $(VENV)/.test
 docs: $(VENV)/.docs
 	$(BIN)/mkdocs build
 
+# Trains PPO for a few minutes, and checks its score.
+learn: trainers
+	$(BIN)/python scripts/check_learning.py
+
 atari-sweep: $(VENV)/.base
 	$(BIN)/python -m scripts.atari_sweep
 
@@ -58,6 +62,7 @@ bench: $(VENV)/.test
 	$(BIN)/python benchmarks/batched.py
 	$(BIN)/python benchmarks/targets.py
 	$(BIN)/python benchmarks/engine.py
+	$(BIN)/python benchmarks/adapters.py scan replay
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

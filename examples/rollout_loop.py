@@ -27,11 +27,8 @@ with envloom.make_vec(
         replay.extend(zip(observations, actions, rewards, successors, terminated, strict=True))
         observations = following
 
-        # An episode is one life here, and an outcome is a whole game. A game can also end
-        # during the reset that follows a lost life, so look in both places.
-        for level in (info.get("final_info", {}), info):
-            if "outcome" in level:
-                for score in level["outcome"]["score"][level["_outcome"]]:
-                    print(f"game over, score {score:g}")
+        # An episode is one life here, and its rewards are clipped. A game is neither.
+        for _, game in envloom.finished_games(info):
+            print(f"game over, score {game['score']:g}")
 
 print(f"transitions kept: {len(replay)}")

@@ -3,9 +3,14 @@
 import csv
 import importlib.util
 import math
+import re
+import runpy
+import signal
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -33,16 +38,72 @@ def test_ppo_solves_cartpole(tmp_path, missing):
     assert float(score.removeprefix("mean score: ")) >= 475
 
 
-def test_ppo_on_atari_prints_the_scores_of_the_run_folder(tmp_path, missing):
+def logged(lines, kind):
+    return [float(words[3]) for words in map(str.split, lines) if words[2] == kind]
+
+
+def recorded(folder, column="r"):
+    games = csv.DictReader((folder / "0.monitor.csv").read_text().splitlines()[1:])
+    return [float(game[column]) for game in games]
+
+
+@pytest.fixture
+def torch(missing):
     if importlib.util.find_spec("torch") is None:
         missing("run `make trainers`")
+
+
+def test_ppo_on_atari_prints_its_speed_and_the_scores_of_the_run_folder(tmp_path, torch):
     options = "--total-steps 384 --num-envs 1 --num-steps 128 --record run"
-    lines = [line.split() for line in output_of("ppo_atari.py", *options.split(), cwd=tmp_path)]
-    scores, losses = ([float(w[3]) for w in lines if w[2] == kind] for kind in ("score", "loss"))
-    games = csv.DictReader((tmp_path / "run" / "0.monitor.csv").read_text().splitlines()[1:])
-    assert scores
-    assert scores == [float(game["r"]) for game in games]
-    assert list(map(math.isfinite, losses)) == [True] * 3
+    lines = output_of("ppo_atari.py", *options.split(), cwd=tmp_path)
+    assert logged(lines, "score") == recorded(tmp_path / "run") != []
+    assert list(map(math.isfinite, logged(lines, "loss"))) == [True] * 3
+    assert re.search(r" at [1-9]\d* steps/s$", lines[-1])
+
+
+def test_ppo_resumes_as_if_unbroken_and_shares_no_environment_with_another_seed(
+    tmp_path, torch, monkeypatch
+):
+    def run(options, stops=False):
+        """In this process, since PyTorch takes longer to load than these take to run."""
+
+        def note(line, **_):
+            lines.append(line)
+            if stops and len(lines) == 2:
+                signal.raise_signal(signal.SIGTERM)
+
+        lines = []
+        options = f"ppo_atari.py --ram --total-steps 1024 --num-envs 2 {options}"
+        monkeypatch.setattr(sys, "argv", options.split())
+        runpy.run_path(str(EXAMPLES / "ppo_atari.py"), {"print": note})
+        return lines
+
+    monkeypatch.chdir(tmp_path)
+    unbroken = run("--seed 1 --record one")
+    first = run("--seed 1 --checkpoints saved", stops=True)
+    resumed, *rest = run("--seed 1 --checkpoints saved")
+    assert resumed.startswith("resumed at step")
+    for kind in ("score", "loss"):
+        assert logged(rest, kind)
+        assert logged(first + rest, kind) == logged(unbroken, kind)
+    run("--seed 2 --record two")
+    seeds = [set(recorded(tmp_path / name, "reset_seed")) for name in ("one", "two")]
+    assert len(seeds[0] | seeds[1]) == 4
+
+
+def test_dqn_on_atari_learns_from_one_copy_of_each_frame(tmp_path, torch):
+    options = "--game breakout --total-steps 600 --first-steps 580 --capacity 400 --record run"
+    lines = output_of("dqn_atari.py", *options.split(), "--num-envs", "1", cwd=tmp_path)
+    assert logged(lines, "score") == recorded(tmp_path / "run") != []
+    [update] = [line.split() for line in lines if "loss" in line]
+    assert math.isfinite(float(update[3]))
+    assert float(update[5]) * 1e6 < 1.25 * 400 * 84 * 84
+
+
+def test_the_jax_scan_learns_cartpole(tmp_path):
+    means = [float(line.split()[-1]) for line in output_of("jax_scan.py", cwd=tmp_path)]
+    assert means[0] < 150
+    assert means[-1] > 400
 
 
 def test_rollout_loop_reports_games(tmp_path):
