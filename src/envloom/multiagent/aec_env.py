@@ -21,6 +21,12 @@ _SNAPSHOT_KEY = "turns"
 class LoomAECEnv(TeamEnv, AECEnv):  # type: ignore[misc]
     """What `make` returns where several agents take turns."""
 
+    terminations: ByAgent
+    truncations: ByAgent
+    infos: ByAgent
+    _cumulative_rewards: ByAgent
+    _observations: ByAgent
+
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         self._take_up(*self._pipeline.reset(seed=seed, options=options))
 
@@ -63,7 +69,8 @@ class LoomAECEnv(TeamEnv, AECEnv):  # type: ignore[misc]
         """Return to a snapshot, and give the observations there. A failure changes nothing."""
         self._take_up(self._pipeline.restore(snapshot), {})
         own = snapshot.state.get(_SNAPSHOT_KEY, {})  # a row of a vector owes no rewards
-        vars(self).update({name: copy.deepcopy(own[name]) for name in _SAVED if name in own})
+        for name in own.keys() & _SAVED:
+            setattr(self, name, copy.deepcopy(own[name]))
         self.infos = {agent: self.infos.get(agent, {}) for agent in self.agents}
         return {agent: self.observe(agent) for agent in self.agents}
 

@@ -172,7 +172,7 @@ class AgentRows(GamesView):
         return seeds_per_env(seed, self.num_envs)[:: self.rows_per_game] if is_list else seed
 
     def _games_of(self, ids: np.ndarray, keyword: str) -> np.ndarray:
-        games = ids[:: self.rows_per_game] // self.rows_per_game
+        games: np.ndarray = ids[:: self.rows_per_game] // self.rows_per_game
         if not np.array_equal(self._rows_of(games), ids):
             raise ConfigError(
                 f"{keyword} takes the rows {brief(ids.tolist())}, but agents move together. "

@@ -312,8 +312,8 @@ class OpposedVectorEnv(GamesView):
         """One step of these games. `actions` are those of the rest, if they have a move."""
         whole, rest = self._whole, self._rest
         each = seated_actions(whole, self._seats, rows_of(self._seen, games), games, self._draw)
-        for own, at in enumerate(() if actions is None else rest.places):
-            each[at] = rest.team.actions.part(actions, own, axis=1)
+        for place, at in enumerate(() if actions is None else rest.places):
+            each[at] = rest.team.actions.part(actions, place, axis=1)
         ids = None if np.array_equal(games, self._all) else games
         step = self.env.step(whole.actions.joined(each, axis=1), ids)
         observations, rewards, terminated, truncated, info = step

@@ -92,7 +92,7 @@ class GamesView(LoomVectorEnv):
         return np.arange(self.num_envs) if env_ids is None else self._checked_ids(env_ids)
 
     def _rows_of(self, games: np.ndarray) -> np.ndarray:
-        return (games[:, None] * self.rows_per_game + np.arange(self.rows_per_game)).ravel()
+        return np.ravel(games[:, None] * self.rows_per_game + np.arange(self.rows_per_game))
 
     def _require_all(self, env_ids: Any) -> None:
         if env_ids is not None:

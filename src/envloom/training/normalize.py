@@ -106,7 +106,7 @@ class Normalize(VectorWrapper):
         if team is not None:
             absent = {OBSERVATION: blank(team.observations.space)}
             places = {(OBSERVATION, agent): at for at, agent in enumerate(differing)}
-            owners = places or {OBSERVATION: slice(None)}
+            owners: dict[Any, Any] = places or {OBSERVATION: slice(None)}
             self._agents = {k: (at, _part(absent, k)) for k, at in owners.items() if k in shapes}
         self.observation_statistics = {key: Moments.initial(shapes[key]) for key in shapes}
         self.return_statistics = Moments.initial(())
@@ -371,7 +371,8 @@ def _shapes(
         if key not in parts:
             raise unknown("observation key", key, parts)
     if agents and OBSERVATION in keys:  # whose spaces differ, so that each has its own
-        own = {(OBSERVATION, agent): parts[OBSERVATION][agent] for agent in agents}
+        by_agent: Any = parts[OBSERVATION]
+        own = {(OBSERVATION, agent): by_agent[agent] for agent in agents}
         keys, parts = [*own, *(key for key in keys if key != OBSERVATION)], parts | own
     shapes = {}
     for key in keys:
