@@ -28,7 +28,7 @@ class GamesView(LoomVectorEnv):
         self.num_envs = envs.num_envs * rows_per_game
         self.plans = tuple(plan for plan in core.plans for _ in range(rows_per_game))
         self.plan = self.plans if isinstance(core.plan, tuple) else core.plan
-        self.autoreset_mode = core.autoreset_mode
+        self.autoreset_mode, self.info_listeners = core.autoreset_mode, core.info_listeners
         self.metadata, self.render_mode = dict(envs.metadata), envs.render_mode
 
     def _declare(self, observation_space: Space, action_space: Space) -> None:
