@@ -237,3 +237,23 @@ def test_a_name_that_is_taken_loses_nothing_and_a_data_set_can_grow(tmp_path):
             to_minari(envs, jpeg_encoding=True)
     assert [len(episode) for episode in first] == [5, 5, 4, 4, 3, 3]
     assert [path.name for path in tmp_path.iterdir()] == ["first-v0"]
+
+
+def test_minigrids_missions_are_kept_as_text():
+    name = "minigrid:MiniGrid-Fetch-5x5-N2-v0"
+    missions = [gymnasium.make(name).reset(seed=seed)[0]["mission"] for seed in range(2)]
+    single = recorded(to_minari(envloom.make(name, max_episode_steps=1)))
+    with to_minari(envloom.make_vec(name, 2, workers=0)) as envs:
+        played(envs, 1)
+        vector = envs.create_dataset("vector-v0")
+    for dataset in (single, vector):
+        assert [e.observations["mission"] for e in dataset] == [[one] * 2 for one in missions]
+
+
+def test_a_vector_wrappers_info_is_kept_but_not_a_spec_that_lacks_the_wrapper():
+    vector = envloom.make_vec("CartPole-v1", 1, max_episode_steps=3)
+    with to_minari(gymnasium.wrappers.vector.RecordEpisodeStatistics(vector)) as envs:
+        played(envs, 3)
+        with pytest.warns(UserWarning, match="env_spec is None"):
+            dataset = envs.create_dataset("wrapped-v0")
+    assert dataset[0].infos["episode"]["r"].tolist() == [0, 0, 0, 3]

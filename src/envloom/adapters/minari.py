@@ -2,18 +2,23 @@
 
 import copy
 import dataclasses
+import string
 import warnings
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from minari import DataCollector, StepDataCallback
 
 from envloom.adapters.minari_infos import episode_infos, flat_info
 from envloom.core.infos import copy_info
+from envloom.core.spaces import Space, is_text
 from envloom.stages.history import LazyFrames
 from envloom.vector.infos import batched, columns_of
+
+_LONGEST_TEXT = 4096
 
 
 class Collector(DataCollector):
@@ -31,6 +36,7 @@ class Collector(DataCollector):
 class _ForMinari(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         super().__init__(env)
+        self.observation_space = storable_space(env.observation_space)
         self._storable_spec = storable_spec(env.spec)
 
     @property
@@ -40,6 +46,15 @@ class _ForMinari(gymnasium.Wrapper[Any, Any, Any, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         own = {key: value for key, value in (options or {}).items() if key != "minari_autoseed"}
         return self.env.reset(seed=seed, options=own or None)
+
+
+def storable_space(space: Space) -> Space:
+    """Minari knows text only as `Text`, and MiniGrid's missions have a space of their own."""
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, storable_space(part)) for key, part in space.items()])
+    if isinstance(space, spaces.Text) or not is_text(space):
+        return space
+    return spaces.Text(_LONGEST_TEXT, min_length=0, charset=string.printable)
 
 
 def storable_spec(spec: EnvSpec | None) -> EnvSpec | None:

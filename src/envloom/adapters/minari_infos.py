@@ -26,13 +26,13 @@ def episode_infos(columns: Mapping[Path, np.ndarray], length: int) -> dict[str, 
 
 def flat_info(info: Mapping[Any, Any], path: Path = ()) -> dict[Path, np.ndarray]:
     """The columns of a batched info, without their masks."""
+    masks = {f"_{key}" for key in info}
     columns: dict[Path, np.ndarray] = {}
     for key, column in info.items():
-        if f"_{key}" in info:
-            if isinstance(column, dict):
-                columns |= flat_info(column, (*path, str(key)))
-            else:
-                columns[(*path, str(key))] = column
+        if isinstance(column, dict):
+            columns |= flat_info(column, (*path, str(key)))
+        elif key not in masks and isinstance(column, np.ndarray) and column.ndim:
+            columns[(*path, str(key))] = column
     return columns
 
 

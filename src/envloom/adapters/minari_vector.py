@@ -13,7 +13,7 @@ from gymnasium.vector import VectorEnv
 from minari import DataCollector, MinariDataset
 
 from envloom.adapters.episode_table import EpisodeTable
-from envloom.adapters.minari import storable_spec
+from envloom.adapters.minari import storable_space, storable_spec
 from envloom.adapters.minari_file import EpisodeFile
 from envloom.adapters.minari_infos import Path, episode_infos, flat_info
 from envloom.core.infos import reported_key
@@ -30,11 +30,12 @@ class VectorCollector(TransitionWrapper):
 
     def __init__(self, envs: VectorEnv[Any, Any, Any], record_infos: bool = True) -> None:
         super().__init__(envs)
-        for leaf in leaves(self.single_observation_space) + leaves(self.single_action_space):
+        description = _Description(envs)
+        for leaf in leaves(description.observation_space) + leaves(description.action_space):
             if not (is_array(leaf) or isinstance(leaf, spaces.Text)):
                 raise UnsupportedError(f"Minari cannot store values of {leaf}.")
         self._record_infos = checked("record_infos", bool, record_infos)
-        self._folder = _Folder(_Description(envs), jpeg_encoding=False)
+        self._folder = _Folder(description, jpeg_encoding=False)
         self._file = EpisodeFile(self._folder.storage)
         self._observations = EpisodeTable[int](self.num_envs)
         self._steps = EpisodeTable[int](self.num_envs)
@@ -97,6 +98,7 @@ class VectorCollector(TransitionWrapper):
     ) -> None:
         if self._record_infos:
             left_out = {reported_key(info, key) for key in ("final_obs", "final_info", *without)}
+            left_out |= {f"_{key}" for key in left_out}
             kept = flat_info({key: info[key] for key in info if key not in left_out})
             self._infos.append(envs, {path: column[envs] for path, column in kept.items()})
 
@@ -123,7 +125,7 @@ class _Description(gymnasium.Env[Any, Any]):
     """All that Minari asks of an environment when it does not step it."""
 
     def __init__(self, envs: VectorEnv[Any, Any, Any]) -> None:
-        self.observation_space = envs.single_observation_space
+        self.observation_space = storable_space(envs.single_observation_space)
         self.action_space = envs.single_action_space
         self.spec = storable_spec(_spec_of(envs))
 

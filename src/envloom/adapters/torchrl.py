@@ -11,7 +11,7 @@ from torchrl.data import NonTensor
 from torchrl.envs import GymWrapper
 
 from envloom.adapters.ownership import kept
-from envloom.core.spaces import Space, is_shareable
+from envloom.core.spaces import Space, is_shareable, is_text
 from envloom.errors import UnsupportedError
 from envloom.training.rows import batch_of, columns_of, views_of
 from envloom.vector.infos import batched, info_rows
@@ -71,7 +71,7 @@ class _ForTorchRL(VectorWrapper[Any, Any, Any, Any, Any]):
         parts: dict[Any, Space] = (
             dict(space.items()) if isinstance(space, spaces.Dict) else {None: space}
         )
-        self.texts = [key for key in parts if key is not None and _is_text(parts[key])]
+        self.texts = [key for key in parts if key is not None and is_text(parts[key])]
         others = [part for key, part in parts.items() if key not in self.texts]
         for part in (*others, envs.single_action_space):
             if not is_shareable(part):
@@ -116,7 +116,3 @@ class _ForTorchRL(VectorWrapper[Any, Any, Any, Any, Any]):
             whole[ids] = part
         rows = batched(info_columns(ids, info_rows(info, len(ids))), self.num_envs)
         return batch_of(space, columns), rewards, terminated, truncated, rows
-
-
-def _is_text(space: Space) -> bool:
-    return space.dtype is not None and space.dtype.kind == "U"

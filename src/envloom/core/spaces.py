@@ -21,6 +21,10 @@ def is_array(space: Space) -> bool:
     return isinstance(space, _ARRAY_SPACES)
 
 
+def is_text(space: Space) -> bool:
+    return space.dtype is not None and space.dtype.kind == "U"
+
+
 def is_shareable(space: Space) -> bool:
     """Whether every value of the space takes the same number of bytes."""
     return all(is_array(leaf) for leaf in leaves(space))
