@@ -20,10 +20,11 @@ from envloom.errors import (
 
 if TYPE_CHECKING:
     from envloom import adapters, models, stages, testing
-    from envloom.comparison.comparability import NotComparableError
     from envloom.comparison.compare import compare
-    from envloom.comparison.comparison import Band, Comparison, MethodScores, UnknownMethodError
+    from envloom.comparison.comparison import Comparison, UnknownMethodError
+    from envloom.comparison.method_scores import Band, MethodScores
     from envloom.comparison.published import PUBLISHED_SCORES, PublishedScores
+    from envloom.comparison.runs import NotComparableError
     from envloom.config.plan import Plan
     from envloom.config.resolve import describe
     from envloom.config.sources import Config
@@ -69,9 +70,10 @@ _HOMES = {
     "env.snapshot": ("Snapshot",),
     "evaluation.atari_scores": ("GAME_SETS",),
     "evaluation.benchmarks": ("task_set",),
-    "comparison.comparability": ("NotComparableError",),
+    "comparison.runs": ("NotComparableError",),
     "comparison.compare": ("compare",),
-    "comparison.comparison": ("Band", "Comparison", "MethodScores", "UnknownMethodError"),
+    "comparison.comparison": ("Comparison", "UnknownMethodError"),
+    "comparison.method_scores": ("Band", "MethodScores"),
     "evaluation.evaluate": ("evaluate",),
     "comparison.published": ("PUBLISHED_SCORES", "PublishedScores"),
     "evaluation.result": ("Evaluation",),

@@ -3,6 +3,7 @@ import io
 import re
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -91,12 +92,19 @@ def test_tables_as_people_save_them(tmp_path, resave):
         ("task,seed,score\nx,0,1,5", "line 2 has more cells"),
         ("task,seed,score\nx,0,", "line 2 has no score"),
         ("task,seed,score\nx,0,n/a", "'n/a' in line 2 is not a number"),
-        ("task,seed,score\nx,0,1\nX,0.0,2", "lines 2 and 3 both score"),
+        ("task,seed,score\nx,0,1\nX,0.0,2", "line 2 and line 3 both score"),
         ("task,score,Score\nx,0,1", "two columns named score"),
-        ("game,dqn,ppo\nx,0,1", "no header with the columns task and score"),
+        ("game,dqn,ppo\nx,0,1", "no column score: it has 'game,dqn,ppo'"),
         ("task,score\n", "no scores"),
         ("task,score\né,1", "not UTF-8"),
-        (CLEAN.replace("b,pong,1,1.75\n", ""), "b has 2 of 3 runs of atari/pong: it lacks seed 1"),
+        ("task,seed,score\nx,0,1\nx,1,3\nx,Mean,2\nx,std,1", "line 4: 'Mean' sums up"),
+        ("task,score\nx,1\ny,3\nAverage,2", "line 4: 'Average' sums up"),
+        (",task,score\n0,x,1\n1,x,3\nmean,x,2", "line 4: 'mean' sums up"),
+        ("variant,task,score\na,x,1\nb,x,3", "no seed column, and its column 'variant' varies"),
+        ("id,steps,score\n1,100,1\n2,101,3", "no seed column, and its column 'id' varies"),
+        ("lr,seed,score\n1,0,1\n2,0,3", "They differ in 'lr'"),
+        ("net,seed,score\na,0,1\na,1,2\nb,2,3", "its column 'net' divides the runs"),
+        ("seed,step,score\n0,5,1\n0,5,3", "both score one run with seed 0 at step 5"),
         (re.sub("a,pong.*\n", "", CLEAN), "a has no run of atari/pong"),
     ],
 )
@@ -116,12 +124,14 @@ def test_scales():
     )
     own = compare({"a": A}, tasks=["x", "y"], normalize={"x": (0, 1000), "Y": (-1, 1)})
     np.testing.assert_allclose(own["a"].scores[0], [1.2005, -9.625])
-    already = compare({"a": [[0.1, 0.5]]}, tasks=GAMES)
-    assert (already["a"].mean, "normalised already" in already.notes[0]) == (0.3, True)
-    with pytest.raises(ConfigError, match="of a look normalised"):
-        compare({"a": [[0.1, 0.5]], "b": B}, tasks=GAMES)
+    for runs in ({"a": [[0.1, 0.5]]}, {"a": [[0.1, 0.5]], "b": B}):
+        with pytest.raises(ConfigError, match=r"of a are far smaller.*'human'.*\(0, 1\)"):
+            compare(runs, tasks=GAMES)
+    already = compare({"a": [[0.1, 0.5]]}, tasks=GAMES, normalize=(0, 1))["a"]
+    assert (already.mean, already.optimality_gap) == (0.3, 0.7)
     cut = {"a": evaluation([1, 2], max_episode_steps=50)}
-    assert (compare(cut)["a"].mean, "cut at 200 frames" in compare(cut).notes[0]) == (1.5, True)
+    assert compare(cut)["a"].scores.tolist() == [[1, 2]]
+    assert "cut at 200 frames" in compare(cut).notes[0]
     with pytest.raises(ConfigError, match="cut at 200 frames"):
         compare(cut, normalize="human")
 
@@ -181,7 +191,9 @@ def test_one_run_equal_runs_and_nan_get_no_interval():
     assert np.isnan(
         [comparison["nan"].iqm, comparison.probability_of_improvement("nan", "one")]
     ).all()
-    assert any("task 1 (run 1)" in note for note in comparison.notes)
+    assert any(
+        "task 1 (The array of the scores of nan, run 1)" in note for note in comparison.notes
+    )
     assert "(one run)" in comparison.to_html()
 
 
@@ -193,6 +205,16 @@ def test_one_run_equal_runs_and_nan_get_no_interval():
         ({"a": [1, 2]}, {"tasks": GAMES}, "not runs by tasks"),
         ({"a": A}, {"tasks": ["x"]}, "2 columns, for 1 tasks"),
         ({"a": A, "b": A[:, :1]}, {}, "b has no run of task 1"),
+        ({"a": {"x": np.ones((3, 4))}}, {}, r"shape \(3, 4\) for x. Give one score for each run"),
+        ({"a": np.ones((3, 2, 4))}, {}, "not runs by tasks"),
+        ({"a": {"x": [1, None]}}, {}, "no score is missing"),
+        ({"a": {"x": [1], "mean": [1]}}, {}, "'mean' sums up"),
+        ({"a": A}, {"columns": {"seed": "trial"}}, "No table has it"),
+        ({"a": A}, {"columns": {"sede": "trial"}}, "Did you mean 'seed'"),
+        ({"a": A}, {"last_points": 3}, "None was given"),
+        ({"a": A}, {"agent": "red"}, "None was given"),
+        ({"a": A}, {"normalize": "procgen/esay"}, "Did you mean 'procgen/easy'"),
+        ([evaluation([1, 2])], {}, "names no method"),
         ({"a": "nowhere"}, {}, "does not exist"),
         ({"a": [evaluation([1, 2])] * 2}, {}, "twice"),
         ({"a": evaluation([1, 2])}, {"metric": "success_rate"}, "Unknown metric"),
@@ -209,7 +231,7 @@ NAMES = ["=cmd|x", r"[a_b] & 100% $\x$ #{1}~^", "<script>", "_得点\n--"]
 
 
 def test_names_stay_text(tmp_path):
-    comparison = compare(dict.fromkeys(NAMES, A), tasks=["@t", "*|*"])
+    comparison = compare(dict.fromkeys(NAMES, A), tasks=["@t", "*|*"], normalize=None)
     for by_task in (False, True):
         rows = list(csv.reader(io.StringIO(comparison.to_csv(by_task=by_task))))
         assert list(dict.fromkeys(row[0] for row in rows[1:])) == ["'=cmd|x", *NAMES[1:]]
@@ -219,7 +241,7 @@ def test_names_stay_text(tmp_path):
         expected = r"{[}a\_b] \& 100\% \$\textbackslash{}x\$ \#\{1\}\textasciitilde{}"
         assert expected in comparison.to_latex(by_task=by_task)
     comparison.to_csv(tmp_path / "runs.csv", by_task=True)
-    again = compare(tmp_path / "runs.csv")
+    again = compare(tmp_path / "runs.csv", normalize=None)
     assert (list(again), again.tasks, again["=cmd|x"].iqm) == (
         NAMES,
         ("@t", "*|*"),
@@ -267,6 +289,142 @@ def test_a_folder_of_runs_is_grouped_by_method_and_task(tmp_path, layout):
         "nstep-1": [[5, -5]] * 2,
         "nstep-3": [[5, -5]] * 2,
     }
+
+
+def test_unequal_runs_are_compared_with_their_counts_and_tasks_weigh_the_same(tmp_path):
+    comparison = compare(table(tmp_path, CLEAN.replace("b,pong,1,1.75\n", "")), normalize=None)
+    b = comparison["b"]
+    np.testing.assert_equal(b.raw_scores[:, 1], [B[0, 1], B[2, 1], np.nan])
+    assert b.mean == pytest.approx((B[:, 0].mean() + B[::2, 1].mean()) / 2)
+    assert "2 to 3" in str(comparison)
+    assert "but 2 of atari/pong" in str(comparison)
+    assert "(2) |" in comparison.to_markdown(by_task=True)
+    assert len(comparison.to_csv(by_task=True).splitlines()) == 1 + 11
+
+
+@pytest.mark.parametrize("spelling", ["dmc_cheetah_run", "DMC/cheetah/run", "cheetah-run"])
+def test_a_task_has_the_spellings_that_make_takes(spelling):
+    runs = {"a": {"dmc/cheetah-run": [1], "dmc/ball_in_cup-catch": [3]}}
+    comparison = compare({**runs, "b": {"dmc_cup_catch": [8], spelling: [2]}})
+    assert (comparison["b"].raw_scores.tolist(), comparison["b"].mean) == ([[2, 8]], 5)
+
+
+def test_nothing_is_averaged_over_tasks_that_share_no_scale():
+    scores = {"CartPole-v1": [400, 500], "Pendulum-v1": [-900, -200]}
+    runs = {"a": scores, "b": {task: np.add(own, 1000) for task, own in scores.items()}}
+    comparison = compare(runs)
+    for statistic in (lambda a: a.iqm, lambda a: a.interval("mean"), lambda a: a.profile([0])):
+        with pytest.raises(envloom.UnsupportedError, match="no common scale"):
+            statistic(comparison["a"])
+    for text in (str(comparison), comparison.to_latex(), comparison.to_html()):
+        assert ("IQM" in text, "450.0" in text) == (False, True)
+    assert comparison.probability_of_improvement("b", "a") == 1
+    assert compare(runs, normalize=None)["a"].mean == -50
+
+
+@pytest.mark.parametrize("options", [{}, {"normalize": None}])
+def test_there_is_no_gap_to_a_1_that_means_nothing(options):
+    runs = {"a": {"crafter/reward": [1.3, 1.2]}}
+    comparison = compare(runs, metric="crafter_score", **options)
+    assert (
+        "gap" not in str(comparison) + comparison.to_csv() + comparison.to_html().split("<h1>")[1]
+    )
+    with pytest.raises(envloom.UnsupportedError, match="means nothing"):
+        _ = compare(runs)["a"].optimality_gap
+    assert compare(runs, normalize=(0, 100))["a"].optimality_gap == pytest.approx(0.9875)
+
+
+def test_procgen_is_normalised_by_the_ranges_of_its_difficulty():
+    games = ["procgen/bigfish", "procgen/maze"]
+    for protocol, expected in {"easy": [19 / 39, 0.4], "hard": [0.5, 0.5]}.items():
+        played = compare({"a": evaluation([20, 7], games, protocol=protocol)})
+        bare = compare(
+            {"a": {"BigFish": [20], "procgen_maze": [7]}}, normalize=f"procgen/{protocol}"
+        )
+        for comparison in (played, bare):
+            np.testing.assert_allclose(comparison["a"].scores, [expected])
+    with pytest.raises(ConfigError, match="do not apply to runs with hard"):
+        compare({"a": evaluation([20, 7], games, protocol="hard")}, normalize="procgen/easy")
+    cut = compare({"a": evaluation([20, 7], games, protocol="hard", max_episode_steps=9)})
+    assert cut.scale == "Score"
+    unknown = compare({"a": np.ones((2, 16))}, tasks="procgen/all")
+    assert "normalize='procgen/easy' or 'procgen/hard'" in str(unknown)
+
+
+def test_ranges_and_columns_on_the_command_line(cli):
+    Path("s.csv").write_text("net,level,eval\na,x,5\na,y,-3\na,z,1\n")
+    line = "compare s.csv --json --column method=net --column task=level --column score=eval"
+    assert "mean" not in cli(line).data["methods"]["a"]
+    data = cli(f"{line} --range X=0:10 --range=-4:0").data["methods"]["a"]
+    assert (data["mean"]["value"], data["sources"]) == ((0.5 + 0.25 + 1.25) / 3, ["s.csv"])
+    assert "no (low, high) for y, z" in cli(f"{line} --range x=0:1", code=2).err
+    assert "Unknown task in --range" in cli(f"{line} --range w=0:1", code=2).err
+    assert "TASK=LOW:HIGH" in cli(f"{line} --range x=1", code=2).err
+
+
+def test_no_output_replaces_an_input(cli):
+    Path("results.csv").write_text(CLEAN)
+    Path("link.csv").symlink_to("results.csv")
+    Path("link.html").hardlink_to("results.csv")
+    record("runs/a", "CartPole-v1", 0)
+    envloom.describe("CartPole-v1").save("config.json")
+    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
+    for line in (
+        "compare results.csv --table first.md --table ./results.csv",
+        "compare a=results.csv --table link.csv",
+        "compare results.csv --out link.html",
+        "compare runs --table runs/a/0.monitor.csv",
+        "eval config.json --policy random --save config.json",
+    ):
+        assert "is one of the inputs" in cli(line, code=2).err
+    line = "eval CartPole-v1 --policy random --out runs/a --save runs/a/plan.json"
+    assert "needs the name plan.json" in cli(line, code=2).err
+    with pytest.raises(ConfigError, match="is one of the inputs"):
+        compare("results.csv").to_csv("results.csv", by_task=True)
+    assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
+
+
+def test_evaluations_differ_by_their_files_contents(tmp_path):
+    pytest.importorskip("mujoco")
+    model = Path(gymnasium.__file__).parent / "envs/mujoco/assets/inverted_pendulum.xml"
+    path, runs = tmp_path / "model.xml", {}
+    for name, gravity in {"a": "-9.81", "b": "-1.6"}.items():
+        path.write_text(model.read_text().replace("-9.81", gravity))
+        runs[name] = tmp_path / f"{name}.json"
+        options = {"xml_file": str(path), "episodes": 1, "workers": 0}
+        envloom.evaluate("random", "InvertedPendulum-v5", **options).save(runs[name])
+    with pytest.raises(NotComparableError, match=r"model\.xml"):
+        compare(runs)
+
+
+def test_live_evaluations_differ_by_what_set_attr_changed(tmp_path):
+    def played(envs, name):
+        envloom.evaluate("random", envs, episodes=2).save(tmp_path / f"{name}.json")
+        return tmp_path / f"{name}.json"
+
+    options = {"max_episode_steps": 3, "workers": 0}
+    with envloom.make_vec("Pendulum-v1", 2, **options) as envs:
+        plain = played(envs, "plain")
+        envs.set_attr("g", 0)
+        weightless, snapshot = played(envs, "weightless"), envs.snapshot()
+    with envloom.make_vec("Pendulum-v1", 2, **options) as envs:
+        envs.restore(snapshot)
+        restored = played(envs, "restored")
+    with pytest.raises(NotComparableError, match="attribute g is unset for a but 0 for b"):
+        compare({"a": plain, "b": weightless})
+    assert "accepted" in compare({"a": plain, "b": restored}, accept_differences="g").notes[0]
+    assert not compare({"a": weightless, "b": restored}).notes
+
+
+def test_one_factory_on_two_ids_is_two_tasks():
+    def make_env(env_id):
+        return lambda: gymnasium.make(env_id, max_episode_steps=3)
+
+    ids = ["CartPole-v1", "Acrobot-v1"]
+    first, second = (envloom.evaluate("random", make_env(i), episodes=1, workers=0) for i in ids)
+    assert compare({"a": [first, second]})["a"].raw_scores.tolist() == [[3, -3]]
+    with pytest.raises(NotComparableError, match="a has no run of gym/Acrobot-v1"):
+        compare({"a": first, "b": second}, accept_differences=True)
 
 
 def test_the_commands_give_the_same_page(cli):

@@ -1,4 +1,5 @@
 import functools
+import importlib.util
 import json
 
 import gymnasium
@@ -379,6 +380,36 @@ def test_a_wrappers_limit_is_noticed_too():
     wrappers = [lambda env: gymnasium.wrappers.TimeLimit(env, 5)]
     result = evaluate("random", "atari/pong", episodes=1, wrappers=wrappers, workers=0)
     assert "cut at 20 frames" in result.why_not_human_normalized
+
+
+def test_an_ale_ids_own_frame_skip_counts_once():
+    wrappers = [lambda env: gymnasium.wrappers.TimeLimit(env, 20)]
+    result = evaluate("random", "ALE/Pong-v5", episodes=1, wrappers=wrappers, workers=0)
+    assert "cut at 80 frames" in result.why_not_human_normalized
+
+
+def test_sb3s_predict_and_vec_normalize_score_as_in_sb3(missing):
+    if not importlib.util.find_spec("stable_baselines3"):
+        missing("Run: pip install -e '.[sb3]'")
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+    theirs = VecNormalize(DummyVecEnv([lambda: gymnasium.make("CartPole-v1")]), norm_reward=False)
+    model = PPO("MlpPolicy", theirs, n_steps=64, n_epochs=1, seed=0, device="cpu").learn(64)
+    predict, count = functools.partial(model.predict, deterministic=True), theirs.obs_rms.count
+    options = {"episodes": 1, "seed": 0, "workers": 0}
+    result = evaluate(predict, "CartPole-v1", normalize=theirs, **options)
+    assert theirs.obs_rms.count == count
+    assert result.mean != evaluate(predict, "CartPole-v1", **options).mean
+    theirs.training = False
+    theirs.seed(evaluation_seed(0))
+    observations, steps, done = theirs.reset(), 0, False
+    while not done:
+        observations, _, (done,), _ = theirs.step(predict(observations)[0])
+        steps += 1
+    assert result.mean == steps
+    with pytest.raises(envloom.ConfigError, match=r"of shape \(4,\), not \(6,\)"):
+        evaluate(model.predict, "Acrobot-v1", normalize=theirs, **options)
 
 
 def test_minigrids_text_comes_as_a_dict_of_batches():

@@ -159,10 +159,41 @@ def test_format_1_opens_in_every_release():
     assert result.human_normalized.scores[0] == pytest.approx((SAMPLE_SCORES[0] - 1.7) / 28.8)
 
 
+def test_format_2_opens_in_every_release():
+    result = envloom.Evaluation.load(SAMPLE.with_name("evaluation-2.json"))
+    assert (result.method, result.attributes) == ("ppo", ({"gravity": "1.6"},))
+    assert result.scores.tolist() == [game["score"] for game in result.outcomes] == [5, 5]
+
+
+def places_in(value, path=()):
+    entries = value.items() if isinstance(value, dict) else enumerate(value[:9])
+    for key, entry in entries:
+        yield (*path, key)
+        if isinstance(entry, dict | list) and (*path, key) not in [("plans", 1), ("outcomes", 1)]:
+            yield from places_in(entry, (*path, key))
+
+
+@pytest.mark.parametrize("other", ["x", None, [[1], 2], "gone"])
+def test_a_value_of_another_type_is_harmless_or_gives_envlooms_error(tmp_path, other):
+    path, refused = tmp_path / "changed.json", 0
+    for *parents, key in places_in(json.loads(SAMPLE.read_text())):
+        content = json.loads(SAMPLE.read_text())
+        holder = functools.reduce(lambda part, step: part[step], parents, content)
+        holder.pop(key) if other == "gone" else holder.__setitem__(key, other)
+        path.write_text(json.dumps(content))
+        try:
+            result = envloom.Evaluation.load(path)
+            _ = repr(result), result.metrics, result.steps, result.human_normalized
+            envloom.compare({"a": path, "b": SAMPLE}, published="IRIS", accept_differences=True)
+        except envloom.EnvloomError:
+            refused += 1
+    assert refused > 10
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"envloom_evaluation": 2}, "Upgrade envloom"),
+        ({"envloom_evaluation": 3}, "Upgrade envloom"),
         ({"scores": [1.0]}, "do not match"),
         ({"plans": []}, "damaged at plans"),
         ({"outcomes": [{"score": "1"}]}, "damaged at outcomes.0.score"),

@@ -64,6 +64,31 @@ def test_intervals_equal_scipys_bootstrap_with_a_sample_for_each_task():
     assert_same_interval(comparison.improvement_interval("a", "b", 0.9), theirs.confidence_interval)
 
 
+def test_unequal_runs_count_as_if_each_task_were_repeated_to_the_same_number():
+    generator = np.random.default_rng(0)
+    a, b = (
+        {f"t{at}": generator.lognormal(at - 2, 1, n) for at, n in enumerate(counts)}
+        for counts in ((2, 4, 6), (3, 3, 4))
+    )
+    comparison = envloom.compare({"a": a, "b": b}, normalize=(0, 1))
+
+    def repeated(*runs):
+        return np.stack([np.repeat(own, 12 // len(own)) for own in runs], 1)
+
+    for name, estimator in SCIPY.items():
+        assert getattr(comparison["a"], name) == pytest.approx(estimator(repeated(*a.values())))
+    assert comparison["a"].profile([0.5]).y == pytest.approx((repeated(*a.values()) > 0.5).mean())
+    wins = stats.mannwhitneyu(repeated(*a.values()), repeated(*b.values())).statistic.mean() / 144
+    assert comparison.probability_of_improvement("a", "b") == pytest.approx(wins)
+    theirs = stats.bootstrap(
+        list(a.values()),
+        lambda *x, axis: np.mean([own.mean(axis) for own in x], 0),
+        method="percentile",
+        rng=0,
+    )
+    assert_same_interval(comparison["a"].interval("mean"), theirs.confidence_interval)
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_estimates_equal_rliables(shape):
     metrics = pytest.importorskip("rliable.metrics")

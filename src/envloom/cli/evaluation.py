@@ -3,6 +3,7 @@
 import contextlib
 import re
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,7 +24,16 @@ if TYPE_CHECKING:
     from envloom.training.policies import Policy
 
 _STATISTICS = {"mean": "Mean", "median": "Median", "iqm": "Interquartile mean"}
-_NOT_OPTIONS = ("policy", "episodes", "state", "agents", "normalize", "progress", "metrics")
+_NOT_OPTIONS = (
+    "policy",
+    "episodes",
+    "state",
+    "agents",
+    "normalize",
+    "progress",
+    "metrics",
+    "method",
+)
 
 
 def evaluate(
@@ -57,6 +67,9 @@ def evaluate(
     save: Annotated[
         str | None, typer.Option(help="A file for the result, which `envloom compare` reads.")
     ] = None,
+    method: Annotated[
+        str | None, typer.Option(help="The name under which `envloom compare` takes the result.")
+    ] = None,
     assignments: Assignments = None,
     as_json: AsJson = False,
 ) -> None:
@@ -67,6 +80,8 @@ def evaluate(
     for key in _NOT_OPTIONS:
         if key in options:
             raise ConfigError(f"--set cannot change {key}. See this command's --help.")
+    if save is not None:
+        _require_own_file(save, [*configs, normalize or "", *policy, *(assignments or ())], out)
     # What a policy prints must not end up in the JSON.
     with contextlib.redirect_stdout(sys.stderr):
         policies, agents = _policies(policy)
@@ -79,6 +94,7 @@ def evaluate(
             # Several tasks take turns, each on its own environments.
             num_envs=min(episodes, 8) if num_envs is None else num_envs,
             normalize=normalize,
+            method=method,
             workers=workers,
             **options,
         )
@@ -88,6 +104,18 @@ def evaluate(
         print_json({**_summary(result), "tasks": [_task(task) for task in result.tasks]})
     else:
         _print(result)
+
+
+def _require_own_file(save: str, arguments: list[str], out: str | None) -> None:
+    """Any part of an argument may be a file: a config, statistics, or `AGENT=file.py:function`."""
+    from envloom.support.files import refuse_to_replace
+
+    parts = [part for text in arguments for part in (text, *re.split("[=:]", text))]
+    refuse_to_replace(save, parts)
+    path = Path(save).expanduser().resolve()
+    is_in_run = out is not None and Path(out).expanduser().resolve() in path.parents
+    if is_in_run and re.fullmatch(r"(run|plan|plan-\w{12})\.json|\d+\.\w+\.\w+", path.name):
+        raise ConfigError(f"The run folder {out} needs the name {path.name}. Save to another file.")
 
 
 def _policies(given: list[str]) -> tuple[Any, dict[str, list[str]] | None]:

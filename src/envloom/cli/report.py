@@ -1,5 +1,6 @@
 """`report` and `compare`."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,7 +8,7 @@ import typer
 
 from envloom.cli.arguments import AsJson
 from envloom.cli.output import complain, print_json, say
-from envloom.errors import ConfigError
+from envloom.errors import ConfigError, unknown
 
 if TYPE_CHECKING:
     from envloom.comparison.comparison import Comparison
@@ -40,7 +41,8 @@ def compare(
         list[str],
         typer.Argument(
             metavar="[METHOD=]PATH...",
-            help="A score table or a folder of runs; or a method's run folders and evaluations.",
+            help="A file of scores, a folder of runs, or a pattern such as "
+            "'runs/{method}/{task}/seed{seed}'.",
         ),
     ],
     out: Annotated[Path | None, typer.Option(help="The page; comparison.html by default.")] = None,
@@ -51,7 +53,26 @@ def compare(
         list[str] | None, typer.Option(help="Compare only on this task or set. Repeatable.")
     ] = None,
     metric: Annotated[str, typer.Option(help="score, success_rate or a metric.")] = "score",
-    normalize: Annotated[str, typer.Option(help="auto, human or none.")] = "auto",
+    normalize: Annotated[
+        str, typer.Option(help="auto, human, none, or a suite's ranges such as procgen/easy.")
+    ] = "auto",
+    ranges: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--range",
+            metavar="[TASK=]LOW:HIGH",
+            help="The scores that become 0 and 1, in a task or in all others. Repeatable.",
+        ),
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ROLE=TITLE",
+            help="Your column or tag for method, task, seed, step or score; with no title, that "
+            "there is none. Repeatable.",
+        ),
+    ] = None,
+    agent: Annotated[str | None, typer.Option(help="The agent whose scores count.")] = None,
     published: Annotated[
         list[str] | None, typer.Option(help="Add SPR, IRIS or DIAMOND on Atari-100k. Repeatable.")
     ] = None,
@@ -61,14 +82,21 @@ def compare(
     last_games: Annotated[
         int | None, typer.Option(help="How many of a run folder's last games give its score.")
     ] = None,
+    last_points: Annotated[
+        int | None, typer.Option(help="How many last points of another curve give its score.")
+    ] = None,
+    seeds_in_turn: Annotated[
+        str | None, typer.Option(help="Whether seeds in one folder are 'runs' or 'one run'.")
+    ] = None,
     video_mb: _VideoMegabytes = 25,
     as_json: AsJson = False,
 ) -> None:
     """Compare methods over runs and tasks: print the table, and write one HTML page."""
+    from envloom.comparison import page as study_page
     from envloom.comparison import tables
-    from envloom.comparison.compare import Study
-    from envloom.comparison.report import study_page
+    from envloom.comparison.study import Study
     from envloom.records.report.page import page_path, require_settings
+    from envloom.support.files import refuse_to_replace
 
     # With --json a page is written only where one is asked for.
     page = None if as_json and out is None else page_path(out, "comparison.html")
@@ -77,17 +105,37 @@ def compare(
     for path in table or ():
         if path.suffix.lower() not in _TABLE_WRITERS:
             raise ConfigError(f"--table {path} should end in {', '.join(_TABLE_WRITERS)}.")
-    study = Study(task[0] if task and len(task) == 1 else task, metric, last_games)
-    unnamed = []
+    study = Study(
+        task,
+        metric=metric,
+        agent=agent,
+        columns=_columns(column or ()),
+        last_games=last_games,
+        last_points=last_points,
+        seeds_in_turn=seeds_in_turn,
+    )
+    named: dict[str | None, list[str]] = {}
     for source in sources:
         method, equals, path_text = source.partition("=")
-        if equals and not Path(source).expanduser().exists():
-            study.add(method.strip(), path_text)
+        # A folder may be called lr=0.1, in a pattern too.
+        is_path = Path(source).expanduser().exists() or "{method}" in source
+        is_named = equals and not is_path
+        named.setdefault(method.strip() if is_named else None, []).append(
+            path_text if is_named else source
+        )
+    for name, paths in named.items():
+        if name is None:
+            study.add_all(paths)
         else:
-            unnamed.append(Path(source).expanduser())
-    study.add_paths(unnamed)
+            study.add(name, paths)
     study.add_published(published or ())
-    comparison = study.comparison(normalize, accept_differences)
+    for path in [*(table or ()), *filter(None, [page])]:
+        refuse_to_replace(path, study.request.files)
+    if ranges and normalize != "auto":
+        raise ConfigError("Give --range or --normalize, not both.")
+    runs = [run for by_task in study.grid().values() for own in by_task.values() for run in own]
+    scale = _ranges(ranges, {str(run.task) for run in runs}) if ranges else normalize
+    comparison = study.comparison(scale, accept_differences)
     for path in table or ():
         getattr(comparison, _TABLE_WRITERS[path.suffix.lower()])(path)
     if as_json:
@@ -95,27 +143,59 @@ def compare(
     else:
         say(comparison)
     if page is not None:
-        tables.written(page, study_page(study, comparison, (), video_mb))
+        text = study_page.page(study.grid(), comparison, comparison.notes, (), video_mb)
+        tables.written(page, text)
         if not as_json:
             say(f"Wrote {page}")
 
 
-def _as_data(comparison: "Comparison") -> dict[str, Any]:
-    from envloom.evaluation.statistics import AGGREGATES
+def _columns(given: Sequence[str]) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for text in given:
+        role, equals, title = text.partition("=")
+        if not equals:
+            raise ConfigError(f"--column {text} should be ROLE=TITLE, as in score=eval/return.")
+        columns.setdefault(role, []).extend(filter(None, [title]))
+    return columns
 
+
+def _ranges(given: Sequence[str], tasks: Iterable[str]) -> dict[str, tuple[float, float]]:
+    from envloom.evaluation.task_names import task_key
+
+    pairs = {}
+    for text in given:
+        task, _, ends = text.rpartition("=")
+        try:
+            low, high = map(float, ends.split(":"))
+        except ValueError:
+            raise ConfigError(f"--range {text} should be TASK=LOW:HIGH, as in maze=0:10.") from None
+        if task_key(task) in pairs:
+            raise ConfigError(f"--range is given twice for {task or 'all tasks'}. Keep one.")
+        if task and task_key(task) not in map(task_key, tasks):
+            raise unknown("task in --range", task, tasks)
+        pairs[task_key(task)] = low, high
+    return {task: pair for task in tasks if (pair := pairs.get(task_key(task), pairs.get("")))}
+
+
+def _as_data(comparison: "Comparison") -> dict[str, Any]:
+    from envloom.comparison.tables import shown_statistics
+
+    names = shown_statistics(comparison)
     return {
         "scale": comparison.scale,
         "tasks": comparison.tasks,
         "notes": comparison.notes,
         "methods": {
             name: {
-                **{key: method.interval(key).beside(getattr(method, key)) for key in AGGREGATES},
+                **{key: method.interval(key).beside(getattr(method, key)) for key in names},
                 "probability_of_improvement": {
                     other: comparison.probability_of_improvement(name, other)
                     for other in comparison
                     if other != name
                 },
                 "raw_scores": method.raw_scores.tolist(),
+                "runs": {task: len(scores) for task, scores in method.by_task.items()},
+                "sources": method.sources,
             }
             for name, method in comparison.items()
         },

@@ -1,22 +1,14 @@
-"""Whether runs can be compared: the same tasks, as many runs of each, and the same plans."""
+"""Whether runs can be compared: the same tasks, and the same plans."""
 
 import collections
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from envloom.comparison.sources import RunScore
+from envloom.comparison.runs import Grid, NotComparableError, RunScore, listed
 from envloom.config.differences import differing_values
-from envloom.errors import ConfigError
 from envloom.evaluation import atari
-
-Grid = Mapping[str, Mapping[str, Sequence[RunScore]]]
-"""Runs by method and task. Every method has a list for every task."""
-_MOST_LISTED = 8
-
-
-class NotComparableError(ConfigError):
-    """Runs or tasks are missing, or the methods ran different plans."""
+from envloom.support.values import checked, fold
 
 
 class Difference(NamedTuple):
@@ -28,16 +20,38 @@ class Difference(NamedTuple):
         return f"{self.name} is {self.values}, on {listed(self.tasks)}"
 
 
-def listed(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_LISTED
-    return ", ".join(names[:_MOST_LISTED]) + f" and {more} more" * (more > 0)
+def require_all_tasks(grid: Grid) -> None:
+    if missing := [line for method, tasks in grid.items() for line in _missing_of(method, tasks)]:
+        raise NotComparableError(
+            f"Runs are missing: {'; '.join(missing[:20])}. Add them, or choose the tasks to "
+            "compare with tasks=."
+        )
 
 
-def missing_runs(grid: Grid) -> list[str]:
-    return [line for method, tasks in grid.items() for line in _missing_of(method, tasks)]
+def accepted_differences(grid: Grid, accepted: Any) -> list[str]:
+    """A note for each. Any other difference is refused."""
+    names = [accepted] if isinstance(accepted, str) else accepted
+    names = checked("accept_differences", bool | list[str], names)
+    differences = _plan_differences(grid)
+    refused = [
+        one
+        for one in differences
+        if names is not True and not any(_is_named(one.name, name) for name in names or ())
+    ]
+    if refused:
+        raise NotComparableError(
+            f"The runs' plans differ: {'; '.join(map(str, refused))}. If that is what you compare, "
+            f"pass accept_differences={list(dict.fromkeys(one.name for one in refused))} "
+            "(on the command line, --accept-differences)."
+        )
+    return [f"The plans differ, which was accepted: {one}." for one in differences]
 
 
-def plan_differences(grid: Grid) -> list[Difference]:
+def _is_named(difference: str, given: str) -> bool:
+    return fold(given) in (fold(difference), fold(difference.partition(" ")[2]))
+
+
+def _plan_differences(grid: Grid) -> list[Difference]:
     found: dict[tuple[str, str], list[str]] = collections.defaultdict(list)
     for task in next(iter(grid.values())):
         runs = [(method, run) for method, tasks in grid.items() for run in tasks[task]]
@@ -45,6 +59,10 @@ def plan_differences(grid: Grid) -> list[Difference]:
         differing = differing_values([plan for _, plan in planned])
         if len(set(names := [plan.name for _, plan in planned])) > 1:
             differing["name"] = names
+        attributes = [run.attributes for _, run in runs if run.plan is not None]
+        for name in dict.fromkeys(name for own in attributes for name in own):
+            if len(set(values := [own.get(name, "unset") for own in attributes])) > 1:
+                differing[f"attribute {name}"] = values
         for name, values in differing.items():
             found[name, _by_value([method for method, _ in planned], values)].append(task)
         # An ALE id keeps its settings in its registration, where the plan does not show them.
@@ -60,22 +78,18 @@ def plan_differences(grid: Grid) -> list[Difference]:
 def _missing_of(method: str, tasks: Mapping[str, Sequence[RunScore]]) -> Iterator[str]:
     if absent := [task for task, runs in tasks.items() if not runs]:
         yield f"{method} has no run of {', '.join(absent)}"
-    fullest = max(tasks.values(), key=len)
     for task, runs in tasks.items():
-        if runs and len(runs) < len(fullest):
-            seeds = {run.seed for run in fullest} - {run.seed for run in runs}
-            is_known = len(seeds) == len(fullest) - len(runs) and None not in seeds
-            lacking = f": it lacks seed {', '.join(sorted(map(str, seeds)))}" * is_known
-            yield f"{method} has {len(runs)} of {len(fullest)} runs of {task}{lacking}"
         for run in runs:
             if run.score is None:
-                yield f"{run.origin}, of {method}, has finished no game of {task}"
+                yield f"on {task}, {run.origin} of {method} {run.why_unscored}"
 
 
 def _conditions_of(run: RunScore) -> dict[str, str] | None:
     """Published scores have no plan, so they are held to what makes the game another game."""
-    conditions = run.conditions or (run.plan and atari.conditions_of(run.plan))
-    if not conditions:
+    conditions = run.conditions
+    if run.plan is not None and atari.game_of(run.plan):
+        conditions = atari.conditions_of(run.plan)
+    if conditions is None:
         return None
     values = dataclasses.asdict(conditions)
     values["difficulty"] = values["difficulty"] or 0

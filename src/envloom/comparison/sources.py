@@ -1,273 +1,202 @@
-"""Reads what `compare` is given into one score for each run and task."""
+"""Hands each thing that `compare` is given to its reader."""
 
-import collections
 import dataclasses
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
-
-from envloom.comparison.published import PublishedScores
-from envloom.comparison.score_table import TableRow, read_score_table
-from envloom.config.plan import Plan
-from envloom.errors import ConfigError, brief, unknown
-from envloom.evaluation import atari
+from envloom.comparison import paths
+from envloom.comparison.finding import Pattern, find_runs
+from envloom.comparison.published import PublishedScores, read_published
+from envloom.comparison.readers import csv_file, json_file, numbers, own, sb3, tensorboard
+from envloom.comparison.runs import Request, RunScore, listed
+from envloom.errors import ConfigError
 from envloom.evaluation.result import Evaluation
 from envloom.evaluation.result_file import is_evaluation
-from envloom.evaluation.tasks import task_key
-from envloom.records.curves import Curve, moving_mean
-from envloom.records.reader import Run, in_number_order, is_run_folder, read_run
-from envloom.support.values import fold
+from envloom.evaluation.task_names import task_key
+from envloom.records.reader import is_run_folder
 
-Kind = Literal["evaluation", "run folder", "table", "array", "published"]
+_Fields = Mapping[str, str]
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class RunScore:
-    """How one training run did on one task."""
-
-    task: str | None
-    """None for a run folder that has lost its plan."""
-    score: float | None
-    """None for a run that has finished no game."""
-    kind: Kind
-    origin: str
-    seed: str | None = None
-    plan: Plan | None = None
-    conditions: atari.Conditions | None = None
-    curve: Curve | None = None
-    is_human_normalized: bool = False
-    why_not_human_normalized: str | None = None
-
-
-class SourceReader:
-    def __init__(self, metric: str, last_games: int | None, tasks: Sequence[str] | None) -> None:
-        self.notes: list[str] = []
-        self.runs: dict[Path, Run] = {}
-        self._metric, self._last_games, self._tasks = metric, last_games, tasks
-        self._column = {"score": "r", "success_rate": "succeeded", "win_rate": "won"}.get(
-            metric, metric
-        )
-        self._seen: dict[tuple[str, object], object] = {}
-
-    def read(self, method: str, source: Any) -> list[RunScore]:
-        if isinstance(source, Evaluation):
-            return self._evaluation(
-                source, self._once(method, source, f"an evaluation of {method}")
-            )
-        if isinstance(source, PublishedScores):
-            return self._published(source)
-        if isinstance(source, str | os.PathLike):
-            return self._path(method, Path(source).expanduser())
-        if isinstance(source, Mapping):
-            return [
-                score
-                for task, runs in source.items()
-                for score in _of_array(_numbers(method, runs).reshape(-1, 1), [str(task)])
-            ]
-        if isinstance(source, Iterator | set):  # as from Path.glob
-            source = sorted(source, key=str)
-        kinds = (str, os.PathLike, Evaluation, Mapping)
-        if isinstance(source, list | tuple) and any(isinstance(one, kinds) for one in source):
-            return [score for one in source for score in self.read(method, one)]
-        return self._array(method, source)
-
-    def read_table(self, path: Path) -> dict[str, list[RunScore]]:
-        """Every method of a score table. Without that column, one that has the file's name."""
-        rows: dict[str, list[TableRow]] = collections.defaultdict(list)
-        spellings: dict[str, str] = {}
-        for row in read_score_table(path, self._metric):
-            name = row.method or path.stem
-            # With seeds, two methods that differ only in letter case would show as duplicates.
-            rows[spellings.setdefault(name.casefold(), name) if row.seed else name].append(row)
-        return {method: _of_rows(path, own) for method, own in rows.items()}
-
-    def run(self, folder: Path) -> Run:
-        if folder not in self.runs:
-            self.runs[folder] = run = read_run(folder, [self._column])
-            self.notes += [f"{folder}: {note}" for note in run.notes]
-        return self.runs[folder]
-
-    def _once(self, method: str, source: object, origin: str) -> str:
-        if (method, source) in self._seen:
-            raise ConfigError(f"The runs of {method} name {origin} twice. A run counts once.")
-        self._seen[method, source] = source
-        return origin
-
-    def _path(self, method: str, path: Path) -> list[RunScore]:
-        if not path.exists():
-            raise ConfigError(f"{path}, among the runs of {method}, does not exist.")
-        self._once(method, path.resolve(), str(path))
-        if path.is_dir() and is_run_folder(path):
-            return list(self._run_folder(self.run(path)))
-        if path.is_dir():
-            found = self.preferred(method, find_runs(path))
-            return [score for one in found for score in self._path(method, one)]
-        if path.suffix.lower() == ".json" or is_evaluation(path):
-            return self._evaluation(Evaluation.load(path), str(path))
-        table = self.read_table(path)
-        matches = [name for name in table if fold(name) == fold(method)]
-        if method in table or len(matches) == 1 or len(table) == 1:
-            return table.get(method) or table[(matches or list(table))[0]]
-        raise unknown(f"method in {path}", method, table)
-
-    def preferred(self, method: str, found: list[Path]) -> list[Path]:
-        """A run's saved evaluation and its training games are not two runs."""
-        files = [path for path in found if path.is_file()]
-        if files and len(files) < len(found):
-            self.notes.append(f"{method} is scored by its saved evaluations, not its run folders.")
-        return files or found
-
-    def _evaluation(self, result: Evaluation, origin: str) -> list[RunScore]:
-        plans = result.plans
-        return [
-            RunScore(
-                name,
-                self._figure_of(task, origin),
-                "evaluation",
-                origin,
-                plan=plan,
-                is_human_normalized=result.is_human_normalized and self._metric == "score",
-                why_not_human_normalized=task.why_not_human_normalized,
-            )
-            for task, plan, name in zip(result.tasks, plans, _task_names(plans), strict=True)
-        ]
-
-    def _figure_of(self, task: Evaluation, origin: str) -> float:
-        if self._metric == "score":
-            return task.mean
-        figures = {name: float(values.mean()) for name, values in task.metrics.items()}
-        rates = {"success_rate": task.success_rate, "win_rate": task.win_rate}
-        figures |= {name: rate for name, rate in rates.items() if rate is not None}
-        figures |= task.benchmark_scores
-        if self._metric not in figures:
-            raise unknown(f"metric in {origin}", self._metric, ["score", *figures])
-        return figures[self._metric]
-
-    def _run_folder(self, run: Run) -> Iterator[RunScore]:
-        origin, values = str(run.folder), run.column(self._column)
-        if self._column != "r" and len(values) and np.isnan(values).all():
-            raise ConfigError(f"{origin} has no {self._metric}. Record it with metrics=.")
-        if self._column == "succeeded":
-            values = np.nan_to_num(values)
-        is_cut_short = bool((run.column("cut_short") == 1).any())
-        if is_cut_short:
-            self.notes.append(f"{origin} holds games that were cut short at a lost life.")
-        header = run.writers[0].header if run.writers else {}
-        for plan, name in zip(run.plans, _task_names(run.plans), strict=True):
-            own = run.games_of(plan)
-            curve = moving_mean(run.training_steps[own], values[own], self._last_games)
-            reason = atari.why_references_do_not_apply(plan)
-            yield RunScore(
-                name,
-                float(curve.y[-1]) if own.any() else None,
-                "run folder",
-                origin,
-                None if header.get("seed") is None else str(header["seed"]),
-                plan,
-                curve=curve,
-                why_not_human_normalized=reason or (self.notes[-1][:-1] if is_cut_short else None),
-            )
-        if not run.plans:  # as from Stable-Baselines3's own monitor
-            curve = moving_mean(run.training_steps, values, self._last_games)
-            task = header.get("env_id")
-            score = float(curve.y[-1]) if len(values) else None
-            yield RunScore(task and str(task), score, "run folder", origin, curve=curve)
-
-    def _published(self, published: PublishedScores) -> list[RunScore]:
-        if self._metric != "score":
-            raise ConfigError(f"{published.name} has published scores, but no {self._metric}.")
-        self.notes.append(
-            f"{published.name}, after 100,000 steps: {published.paper}. Scores from "
-            f"{published.source}. {published.protocol}"
-        )
-        return [
-            RunScore(task, score, "published", published.name, conditions=published.conditions)
-            for task, scores in published.scores.items()
-            for score in scores.tolist()
-        ]
-
-    def _array(self, method: str, source: Any) -> list[RunScore]:
-        table = _numbers(method, source)
-        if table.ndim == 1 and len(self._tasks or [None]) == 1:
-            table = table[:, None]
-        if table.ndim != 2 or not table.size:
-            raise ConfigError(
-                f"The scores of {method} have shape {table.shape}, not runs by tasks."
-            )
-        labels = getattr(source, "columns", None)  # a DataFrame's
-        tasks = self._tasks or [f"task {at}" for at in range(table.shape[1])]
-        if labels is not None and all(isinstance(label, str) for label in labels):
-            tasks = list(labels)
-        if len(tasks) != table.shape[1]:
-            raise ConfigError(
-                f"The scores of {method} have {table.shape[1]} columns, for {len(tasks)} tasks."
-            )
-        return _of_array(table, tasks)
+def read_sources(source: Any, method: str | None, request: Request) -> list[RunScore]:
+    """Without a `method`, each run has the one that it recorded, or that its path names."""
+    given = list(_flattened(source))
+    label = "the scores" if method is None else f"the scores of {method}"
+    places = [Path(one).expanduser() for one in given if isinstance(one, str | os.PathLike)]
+    evaluations = [one for one in given if isinstance(one, Evaluation)]
+    if len(set(evaluations)) < len(evaluations):
+        raise ConfigError(f"An evaluation stands twice among {label}. A run counts once.")
+    runs = _read_paths(places, method, request) if places else []
+    for one in given:
+        if isinstance(one, Evaluation):
+            runs += own.read_evaluation(one, f"evaluation {evaluations.index(one)}", request)
+        elif isinstance(one, PublishedScores):
+            runs += read_published(one, request)
+        elif isinstance(one, Mapping):
+            runs += numbers.read_mapping(f"The mapping of {label}", one, request)
+        elif hasattr(one, "iloc"):
+            runs += numbers.read_frame(f"The DataFrame of {label}", one, request)
+        elif not isinstance(one, str | os.PathLike):
+            runs += numbers.read_array(f"The array of {label}", one, request)
+    return runs
 
 
-def find_runs(folder: Path) -> list[Path]:
-    """The run folders and saved evaluations beneath a folder."""
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "videos"]
-        files = [Path(parent, name) for name in names if name.lower().endswith(".json")]
-        found += [path for path in files if path.is_file() and is_evaluation(path)]
-        found += [Path(parent)] * any(name.endswith("monitor.csv") for name in names)
+def _flattened(source: Any) -> Iterator[Any]:
+    if isinstance(source, Iterator | set):  # as from Path.glob
+        source = sorted(source, key=str)
+    kinds = (str, os.PathLike, Evaluation, Mapping)
+    is_list = isinstance(source, list | tuple)
+    if is_list and any(isinstance(one, kinds) or hasattr(one, "columns") for one in source):
+        for one in source:
+            yield from _flattened(one)
+    else:
+        yield source
+
+
+def _read_paths(given: Sequence[Path], method: str | None, request: Request) -> list[RunScore]:
+    patterns = [Pattern.of(path) for path in given]
+    found: dict[Path, _Fields] = {}
+    searched, seen = [], set()
+    for path, pattern in zip(given, patterns, strict=True):
+        for match, fields in _matches(path, pattern, request).items():
+            # A run folder that is given as a method's run counts itself, not what it holds.
+            is_run = match.is_file() or (method is not None and is_run_folder(match))
+            for one in [match] if is_run else find_runs(match, request.notes):
+                if method is not None and one.resolve() in seen:
+                    raise ConfigError(f"The runs of {method} name {one} twice. A run counts once.")
+                if one.resolve() not in seen:
+                    found[one] = fields
+                    searched += [one] * (not is_run)
+                seen.add(one.resolve())
+    root = paths.root_of(pattern.base for pattern in patterns)
+    for path in _of_other_tasks(searched, found, root, request):
+        del found[path]
     if not found:
+        raise ConfigError(f"No file in {root} is named for {listed(request.tasks or ())}.")
+    runs = [_with(run, found[path]) for path in found for run in _read_file(path, request)]
+    for pattern in patterns:
+        if pattern.levels and pattern.base.is_file():
+            runs = list(_named_within(pattern, runs))
+    runs = _with_tasks(_with_their_folders(runs), root, request)
+    nameless = [run for run in runs if run.method is None]
+    if method is None and nameless:
+        within = {
+            parent for run in nameless for parent in (run.path, *Path(run.path or "").parents)
+        }
+        root = paths.root_of(pattern.base for pattern in patterns if pattern.base in within)
+        names = paths.methods_of(nameless, root)
+        runs = [dataclasses.replace(run, method=names.get(run, run.method)) for run in runs]
+    return runs
+
+
+def _matches(path: Path, pattern: Pattern, request: Request) -> Mapping[Path, _Fields]:
+    if not pattern.base.exists():
+        raise ConfigError(f"{pattern.base} does not exist.")
+    if not pattern.levels or pattern.base.is_file():
+        return {pattern.base: {}}
+    wanted = set(map(task_key, request.tasks or ()))
+    matches = {
+        match: fields
+        for match, fields in pattern.matches().items()
+        if not wanted or "task" not in fields or task_key(fields["task"]) in wanted
+    }
+    if not matches:
+        raise ConfigError(f"Nothing fits the pattern {path}{' for these tasks' * bool(wanted)}.")
+    return matches
+
+
+def _of_other_tasks(
+    searched: list[Path], found: Mapping[Path, _Fields], root: Path, request: Request
+) -> list[Path]:
+    """Where files are named by task, those of other tasks may have other columns."""
+    files = [p for p in searched if p.is_file() and not is_evaluation(p) and "task" not in found[p]]
+    named = paths.tasks_in(files, root, request.tasks) if request.tasks else {}
+    wanted = set(map(task_key, request.tasks or ()))
+    others = [path for path in files if named and task_key(named.get(path, "")) not in wanted]
+    if unnamed := [str(path) for path in others if path not in named]:
+        request.notes.append(f"Left out, as not named for one of the tasks: {listed(unnamed, 3)}.")
+    return others
+
+
+def _read_file(path: Path, request: Request) -> list[RunScore]:
+    request.files.append(path)
+    name = path.name.lower()
+    if path.is_dir() and is_run_folder(path):
+        runs = own.read_folder(path, request)
+    elif path.is_dir() or tensorboard.is_event_file(name):
+        runs = tensorboard.read_events(path, request)
+    elif is_evaluation(path):
+        runs = own.read_evaluation(Evaluation.load(path), str(path), request)
+    elif name.endswith(".npz"):
+        runs = sb3.read_npz(path, request)
+        if is_run_folder(path.parent):  # whose monitor file knows the task
+            task = own.task_of_folder(path.parent)
+            runs = [dataclasses.replace(run, task=task) for run in runs]
+    elif name.endswith((".json", ".json.gz")):
+        runs = json_file.read_json(path, request)
+    else:
+        runs = csv_file.read_csv(path, request)
+    return [dataclasses.replace(run, path=run.path or path) for run in runs]
+
+
+def _with(run: RunScore, fields: _Fields) -> RunScore:
+    """What a file says holds over what its path says."""
+    return dataclasses.replace(
+        run,
+        method=run.method or fields.get("method"),
+        task=run.task or fields.get("task"),
+        named_seed=fields.get("seed"),
+    )
+
+
+def _named_within(pattern: Pattern, runs: list[RunScore]) -> Iterator[RunScore]:
+    """Keeps those of a W&B export's runs whose names fit."""
+    inside = {run: run.path for run in runs if run.path and run.path.parent == pattern.base}
+    fields = {run: pattern.fields_of(path) for run, path in inside.items()}
+    if all(own is None for own in fields.values()):
+        names = listed([path.name for path in inside.values()]) or "none"
         raise ConfigError(
-            f"{folder} is not a run folder, and holds none, nor a saved evaluation. "
-            "Give a folder that record= or `envloom run --out` wrote."
+            f"No run in {pattern.base} fits {'/'.join(pattern.levels)!r}. It names {names}."
         )
-    return sorted(found, key=in_number_order)
+    for run in runs:
+        if run not in inside:
+            yield run
+        elif (own := fields[run]) is not None:
+            yield _with(run, own)
 
 
-def _task_names(plans: Sequence[Plan]) -> list[str]:
-    """Plans of one run that share a name, as for two step limits, are tasks of their own."""
-    names = [plan.name for plan in plans]
-    labels = [f"{p.name} ({p.hash})" if names.count(p.name) > 1 else p.name for p in plans]
-    return [
-        f"{label} #{labels[: at + 1].count(label)}" if labels.count(label) > 1 else label
-        for at, label in enumerate(labels)
-    ]
+def _with_their_folders(runs: list[RunScore]) -> list[RunScore]:
+    """An evaluation that lies in a run's folder is of that run, and stands in for its games."""
+    folders = {run.path: run.folder for run in runs if run.kind == "run folder"}
+    kept, evaluated = [], set()
+    for run in runs:
+        if run.kind == "evaluation" and run.path is not None:
+            home = next((parent for parent in run.path.parents if parent in folders), None)
+            if home is not None and (folder := folders[home]) is not None:
+                run = dataclasses.replace(run, folder=folder, method=run.method or folder.method)
+                evaluated.add(home)
+        kept.append(run)
+    # Nor are the games that were recorded while it was evaluated another run.
+    return [run for run in kept if run.kind != "run folder" or run.path not in evaluated]
 
 
-def _numbers(method: str, source: Any) -> np.ndarray:
-    try:
-        return np.array(source, np.float64)
-    except (TypeError, ValueError):
+def _with_tasks(runs: list[RunScore], root: Path, request: Request) -> list[RunScore]:
+    unknown = list(dict.fromkeys(run.path for run in runs if run.task is None and run.path))
+    named = paths.tasks_in(unknown, root, request.tasks or ())
+    others = [str(path) for path in unknown if path not in named]
+    if named and others and request.tasks:
+        request.notes.append(f"Left out, as not named for one of the tasks: {listed(others, 3)}.")
+        runs = [run for run in runs if run.task is not None or run.path in named]
+    elif named and others:
         raise ConfigError(
-            f"The runs of {method} are {brief(source)}. Give evaluations, their files, run "
-            "folders, a CSV file, or an array of runs by tasks in which no score is missing."
-        ) from None
-
-
-def _of_array(table: np.ndarray, tasks: Sequence[str]) -> list[RunScore]:
+            f"Neither {others[0]} nor its path names a task that envloom knows. Give tasks=, or a "
+            "pattern such as 'results/{method}/{task}.csv'."
+        )
     return [
-        RunScore(task, score, "array", f"run {run}")
-        for run, row in enumerate(table.tolist())
-        for task, score in zip(tasks, row, strict=True)
+        dataclasses.replace(run, task=named[run.path])
+        if not run.task and run.path in named
+        else run
+        for run in runs
     ]
-
-
-def _of_rows(path: Path, rows: list[TableRow]) -> list[RunScore]:
-    """With a step column a run has several rows, and its score is that of its last step."""
-    runs: dict[tuple[str, object], dict[float, TableRow]] = collections.defaultdict(dict)
-    for row in rows:
-        is_own_run = row.seed is None and row.step is None
-        steps = runs[task_key(row.task), row.line if is_own_run else row.seed]
-        if (earlier := steps.setdefault(row.step or 0.0, row)) is not row:
-            raise ConfigError(
-                f"{path}: lines {earlier.line} and {row.line} both score {row.task} with seed "
-                f"{row.seed}. Keep one, or give them different seeds."
-            )
-    scores = []
-    for steps in runs.values():
-        x, own = zip(*sorted(steps.items()), strict=True)
-        curve = Curve(np.array(x), np.array([row.score for row in own])) if len(x) > 1 else None
-        last = own[-1]
-        origin = f"{path}, line {last.line}"
-        scores.append(RunScore(last.task, last.score, "table", origin, last.seed, curve=curve))
-    return scores

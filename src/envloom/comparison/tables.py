@@ -1,17 +1,18 @@
 """A comparison as a table. Names stay text in every format."""
 
 import math
+import os
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 
-from envloom.evaluation.statistics import AGGREGATES, Interval
+from envloom.comparison import method_scores
+from envloom.comparison.method_scores import Methods, run_counts, runs_of, scale_of
+from envloom.comparison.runs import Grid, RunScore, listed
+from envloom.evaluation.statistics import Interval
 from envloom.records.cells import as_csv, as_text
 from envloom.support.files import FilePath, write_atomically
-
-if TYPE_CHECKING:
-    from envloom.comparison.comparison import Comparison
 
 Cells = list[list[str]]
 """Rows under a header. The first row and column hold names, and the rest numbers."""
@@ -32,50 +33,73 @@ _LATEX = {
 }
 
 
-def shown_statistics(comparison: "Comparison") -> dict[str, str]:
-    """A gap to 1 means nothing for scores on their own scale."""
-    is_raw = comparison.scale == "Score" and any(
-        np.abs(np.nan_to_num(method.scores)).mean() > 10 for method in comparison.values()
-    )
-    return {name: title for name, title in TITLES.items() if not is_raw or name != "optimality_gap"}
+def shown_statistics(methods: Methods) -> dict[str, str]:
+    scale = scale_of(methods)
+    if scale.why_not_averaged:
+        return {}
+    return {name: title for name, title in TITLES.items() if scale.has_unit or "gap" not in name}
 
 
-def caption(comparison: "Comparison") -> str:
-    count = len(comparison.tasks)
-    subject = comparison.tasks[0] if count == 1 else f"{count} tasks"
-    return f"{comparison.scale} on {subject}, with 95% stratified bootstrap intervals."
+def caption(methods: Methods) -> str:
+    scale, tasks = scale_of(methods), next(iter(methods.values())).tasks
+    if scale.why_not_averaged:
+        return f"{scale.raw_label}: the mean ± standard deviation of runs. {scale.why_not_averaged}"
+    subject = tasks[0] if len(tasks) == 1 else f"{len(tasks)} tasks"
+    return f"{scale.label} on {subject}, with 95% stratified bootstrap intervals."
 
 
-def cells(comparison: "Comparison", by_task: bool = False) -> Cells:
-    methods = comparison.values()
-    if by_task:
-        rows = [
-            [task, *(spread(method.raw_scores[:, at]) for method in methods)]
-            for at, task in enumerate(comparison.tasks)
-        ]
-        return [["Task", *comparison], *rows]
-    titles = shown_statistics(comparison)
-    spec = _format_for([getattr(method, name) for method in methods for name in titles])
+def sources(methods: Methods) -> list[str]:
+    """A line for each method that has files. The page and `sources` list them all."""
+    lines = []
+    for name, by_task in runs_of(methods).items():
+        paths = methods[name].sources
+        columns = dict.fromkeys(run.column for own in by_task.values() for run in own if run.column)
+        shared = _shared_folder(paths) if len(paths) > 3 else ""
+        shown = listed([path.removeprefix(f"{shared}/" * bool(shared)) for path in paths], 12)
+        if paths:
+            what = f"{', '.join(columns)} " * bool(columns)
+            lines.append(_one_line(f"{name}: {what}from {f'{shared}: ' * bool(shared)}{shown}"))
+    return lines
+
+
+def _shared_folder(paths: Sequence[str]) -> str:
+    is_mixed = len(set(map(os.path.isabs, paths))) > 1
+    return "" if is_mixed else os.path.commonpath(map(os.path.dirname, paths))
+
+
+def cells(methods: Methods, by_task: bool = False) -> Cells:
+    titles = shown_statistics(methods)
+    if by_task or not titles:
+        ragged = any(" " in run_counts(method) for method in methods.values())
+        return cells_by_task(runs_of(methods), with_counts=ragged or not by_task)
+    specs = {name: _format_for([getattr(one, name) for one in methods.values()]) for name in titles}
     rows = [
         [
             method.name,
-            str(len(method.scores)),
-            *(estimate(getattr(method, name), method.interval(name), spec) for name in titles),
+            run_counts(method),
+            *(estimate(getattr(method, n), method.interval(n), specs[n]) for n in titles),
         ]
-        for method in methods
+        for method in methods.values()
     ]
     return [["Method", "Runs", *titles.values()], *rows]
 
 
-def improvement_cells(comparison: "Comparison") -> Cells:
-    names, table = list(comparison), {}
+def cells_by_task(grid: Grid, with_counts: bool) -> Cells:
+    def cell(runs: Sequence[RunScore]) -> str:
+        scores = np.array([run.score for run in runs if run.score is not None])
+        return spread(scores) + f" ({len(scores)})" * with_counts if len(scores) else "no run"
+
+    tasks = next(iter(grid.values()))
+    return [["Task", *grid], *([t, *(cell(own[t]) for own in grid.values())] for t in tasks)]
+
+
+def improvement_cells(methods: Methods) -> Cells:
+    names, table = list(methods), {}
     for at, a in enumerate(names):
         table[a, a] = ""
         for b in names[at + 1 :]:
-            value, ends = (
-                comparison.probability_of_improvement(a, b),
-                comparison.improvement_interval(a, b),
-            )
+            value = method_scores.improvement(methods[a], methods[b])
+            ends = method_scores.improvement_interval(methods[a], methods[b])
             table[a, b] = estimate(value, ends, ".2f")
             table[b, a] = estimate(
                 1 - value, Interval((1 - ends.high, 1 - ends.low), ends.note), ".2f"
@@ -134,25 +158,24 @@ def latex(table: Cells) -> str:
     return "\n".join(lines) + "\n"
 
 
-def summary_csv(comparison: "Comparison") -> str:
+def csv_of(methods: Methods, by_task: bool) -> str:
+    names = shown_statistics(methods)
+    if by_task or not names:
+        runs = [
+            [as_text(method.name), as_text(task), run, score]
+            for method in methods.values()
+            for task, scores in method.by_task.items()
+            for run, score in enumerate(scores.tolist())
+        ]
+        return as_csv([["method", "task", "run", "score"], *runs])
     ends = ("", "_low", "_high")
-    rows: list[list[object]] = [["method", "runs", *(n + e for n in AGGREGATES for e in ends)]]
-    for method in comparison.values():
-        rows.append([as_text(method.name), len(method.scores)])
-        for name in AGGREGATES:
+    rows: list[list[object]] = [["method", "runs", *(name + end for name in names for end in ends)]]
+    for method in methods.values():
+        rows.append([as_text(method.name), run_counts(method)])
+        for name in names:
             interval = method.interval(name)
             rows[-1] += [getattr(method, name), *(("", "") if interval.note else interval)]
     return as_csv(rows)
-
-
-def runs_csv(comparison: "Comparison") -> str:
-    rows = [
-        [as_text(method.name), as_text(task), run, score]
-        for method in comparison.values()
-        for task, scores in zip(comparison.tasks, method.raw_scores.T.tolist(), strict=True)
-        for run, score in enumerate(scores)
-    ]
-    return as_csv([["method", "task", "run", "score"], *rows])
 
 
 def written(path: FilePath | None, text: str) -> str:

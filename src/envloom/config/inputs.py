@@ -40,7 +40,7 @@ def file_digests(paths: Iterable[str | Path]) -> dict[str, str]:
 
 def captured_values(owner: str, code: Any) -> dict[str, str]:
     """What a function, class or callable object reads, each as a number or a digest."""
-    return {f"{owner}'s {name}": _shown(value) for name, value in _read_by(code, 0)}
+    return {f"{owner}'s {name}": as_number_or_digest(value) for name, value in _read_by(code, 0)}
 
 
 def objects_among(owner: str, values: Mapping[str, Any]) -> dict[str, str]:
@@ -50,7 +50,7 @@ def objects_among(owner: str, values: Mapping[str, Any]) -> dict[str, str]:
         if callable(value):
             found |= captured_values(f"{owner}'s {name}", value)
         if not inspect.isroutine(value) and OBJECT_KEY in json.dumps(content_of(value, False)):
-            found[f"{owner}'s {name}"] = _shown(value)
+            found[f"{owner}'s {name}"] = as_number_or_digest(value)
     return found
 
 
@@ -167,7 +167,7 @@ def _is_literal(constant: Any) -> bool:
     return isinstance(constant, str | int | float)
 
 
-def _shown(value: Any) -> str:
+def as_number_or_digest(value: Any) -> str:
     """Text is never stored, since it may be a secret."""
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and value.is_integer():

@@ -25,3 +25,11 @@ class Benchmark:
         default_factory=dict
     )
     """Each maps an evaluation's metrics, with an entry for each game, to one figure."""
+    ranges: Mapping[str, Mapping[str, tuple[float, float]]] = dataclasses.field(
+        default_factory=dict
+    )
+    """Named tables of the scores that become 0 and 1 in each task, for "suite/name"."""
+    ranges_by: str | None = None
+    """The setting whose value names the table of `ranges` that applies to a plan."""
+    same_scale: Sequence[str] = ()
+    """The tasks whose scores can be averaged as they are."""

@@ -9,13 +9,16 @@ from typing import Any
 import gymnasium
 
 from envloom.config.plan import Plan
+from envloom.errors import ConfigError
 from envloom.evaluation.atari_scores import REFERENCES
 
 SHORTEST_LIMIT = 100_000
 """Frames. The references are cut at 108,000, and Dopamine's games at this."""
 _GAMES = {name.removeprefix("atari/").replace("_", ""): name for name in REFERENCES}
 _SPELLING = re.compile(
-    r"(?:gym/)?(?:atari[/_ -]|ale/)?(.*?)(?:-ram)?(?:(?:noframeskip|deterministic)?-v[045])?", re.S
+    r"(?:gym/)?(?:atari(?:100k|57)?[/_ -]|ale/)?(.*?)"
+    r"(?:-ram)?(?:(?:noframeskip|deterministic)?-v[045])?",
+    re.DOTALL,
 )
 
 
@@ -49,6 +52,13 @@ def game_of(plan: Plan) -> str | None:
 
 
 def conditions_of(plan: Plan) -> Conditions:
+    try:
+        return _conditions_of(plan)
+    except (TypeError, ValueError, LookupError) as error:  # only a stored plan can hold such values
+        raise ConfigError(f"The saved plan of {plan.name} is damaged: {error!r}.") from None
+
+
+def _conditions_of(plan: Plan) -> Conditions:
     ale, settings = _ale_keywords(plan), plan.simulator_values
     skip: float = _mean_skip(ale.get("frameskip", 1))
     sticky = ale.get("repeat_action_probability") or settings.get("sticky_actions") or 0.0
@@ -67,17 +77,12 @@ def conditions_of(plan: Plan) -> Conditions:
     return Conditions(
         float(sticky),
         bool(ale.get("full_action_space") or settings.get("full_action_space")),
-        skip,
+        float(skip),
         ale.get("mode", settings.get("game_mode")),
         ale.get("difficulty", settings.get("difficulty")),
         ends_game,
-        min(filter(None, limits), default=math.inf),
+        float(min(filter(None, limits), default=math.inf)),
     )
-
-
-def frames_in(plan: Plan, outcome: dict[str, Any]) -> float:
-    """An ALE id skips frames beneath the scoreboard, which counts them as one."""
-    return float(outcome["frames"] * _mean_skip(_ale_keywords(plan).get("frameskip", 1)))
 
 
 def why_references_do_not_apply(plan: Plan) -> str | None:
@@ -128,4 +133,5 @@ def _ale_keywords(plan: Plan) -> dict[str, Any]:
     spec = gymnasium.registry.get(plan.name.removeprefix("gym/"))
     if spec is None or not str(spec.entry_point).startswith("ale_py"):
         return {}
-    return {**spec.kwargs, **(plan.simulator_values.get("keywords") or {})}
+    keywords = plan.simulator_values.get("keywords")
+    return {**spec.kwargs, **(keywords if isinstance(keywords, dict) else {})}

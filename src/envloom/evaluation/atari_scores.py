@@ -1,7 +1,7 @@
 """Published scores of a random policy and a human tester, and the usual sets of Atari games.
 
-The figures are those of google-deepmind/dqn_zoo at 359945dcb6, in dqn_zoo/atari_data.py: games
-begin with 1 to 30 no-ops and are cut at 108,000 frames.
+The figures are those of google-deepmind/dqn_zoo at 359945dcb6, in dqn_zoo/atari_data.py
+(Apache-2.0): games begin with 1 to 30 no-ops and are cut at 108,000 frames.
 """
 
 from collections.abc import Mapping

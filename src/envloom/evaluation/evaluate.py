@@ -6,27 +6,29 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, overload
+from typing import Any, Literal, Protocol, overload
 
 import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
 from rich import progress as bars
 from rich.console import Console
 
+from envloom.config.inputs import as_number_or_digest
 from envloom.config.plan import Plan
-from envloom.config.record import checked_metrics
+from envloom.config.record import checked_method, checked_metrics
 from envloom.core.seeding import checked_seed, evaluation_seed
 from envloom.core.team import team_of
 from envloom.errors import ConfigError, OrderError, SnapshotError, brief
 from envloom.evaluation import tasks as task_list
 from envloom.evaluation.benchmarks import benchmark_of, find_task_set
 from envloom.evaluation.play import Player, plans_of
-from envloom.evaluation.result import Evaluation, columns_of
+from envloom.evaluation.result import Evaluation
 from envloom.evaluation.tournament import Sides, Tournament, play_tournament
 from envloom.makers.vector import make_vec
 from envloom.multiagent.agent_rows import AgentRows
 from envloom.multiagent.policy import MultiAgentPolicy, by_agent_and_policy
 from envloom.multiagent.view import GamesView
+from envloom.records.metrics import by_key
 from envloom.support.files import FilePath
 from envloom.support.values import Count, checked
 from envloom.training.normalize import Normalize, frozen_like
@@ -36,7 +38,17 @@ from envloom.vector.vector_env import LoomVectorEnv
 _DEFAULT_NUM_ENVS = 8
 _log = logging.getLogger("envloom")
 _Policies = Policy | str | Mapping[Any, Policy | str]
-_Statistics = Normalize | FilePath
+
+
+class _VecNormalize(Protocol):
+    """Stable-Baselines3's, which need not be installed."""
+
+    observation_space: Any
+
+    def normalize_obs(self, obs: Any) -> Any: ...
+
+
+_Statistics = Normalize | _VecNormalize | FilePath
 
 
 @overload
@@ -57,6 +69,7 @@ def evaluate(
     state: Any = None,
     agents: Mapping[Any, Any] | None = None,
     normalize: _Statistics | Sequence[_Statistics] | Mapping[str, _Statistics] | None = None,
+    method: str | None = None,
     progress: bool = True,
     tournament: bool | Sides = False,
     **options: Any,
@@ -74,8 +87,9 @@ def evaluate(
         metrics: Info keys, each with how to reduce it over a game: max, last, mean or sum.
         state: A recurrent policy's first state, which is copied. The policy is then called as
             `policy(observations, state, starts)`, and returns `(actions, state)`.
-        normalize: A `Normalize` or its saved statistics, used frozen.
+        normalize: A `Normalize`, its saved statistics or SB3's `VecNormalize`, used frozen.
         agents: For a named policy, the agents that it plays for. By default that of its name.
+        method: The name under which `compare` takes the result, wherever it is saved.
         progress: Shows a bar on standard error, if that is a terminal.
         tournament: Gives a `Tournament`, in which each named policy plays `episodes` games on each
             side against each other. With more than two agents, it lists the two sides' agents.
@@ -88,18 +102,23 @@ def evaluate(
     if "autoreset_mode" in options:
         raise ConfigError("evaluate chooses autoreset_mode itself. Leave it out.")
     if tournament is not False:
+        if method is not None:
+            raise ConfigError("A tournament's policies have their own names. Leave method= out.")
         shared = {"episodes": episodes, "metrics": metrics, "normalize": normalize}
         play = functools.partial(evaluate, **shared, progress=progress)
         count = _DEFAULT_NUM_ENVS if num_envs is None else num_envs
         return play_tournament(play, policy, config, tournament, state, agents, count, options)
     asked = checked_metrics({} if metrics is None else metrics)
+    method = checked_method(method)
+    if method is not None and options.get("record") is not None:
+        options["method"] = method
     with _progress_bar(checked("progress", bool, progress)) as bar:
         evaluator = _Evaluator(checked("episodes", Count, episodes), asked, state, agents, bar)
         if isinstance(config, VectorEnv):
             evaluator.play_live(policy, config, normalize, {"num_envs": num_envs, **options})
         else:
             evaluator.play_configs(policy, config, normalize, num_envs, options)
-    return evaluator.result()
+    return evaluator.result(method)
 
 
 @dataclasses.dataclass
@@ -111,6 +130,7 @@ class _Evaluator:
     bar: bars.Progress
     plans: list[Plan] = dataclasses.field(default_factory=list)
     outcomes: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    attributes: list[dict[str, str]] = dataclasses.field(default_factory=list)
     has_one_side: bool = True
 
     def play_configs(
@@ -175,8 +195,11 @@ class _Evaluator:
                 normalizer.frozen = True
             seeds = [plan.seed if seed is None else seed for plan in plans_of(envs)]
             self._play(envs, policy, normalize, seeds)
+            assigned = core.assigned()
+            for rows in _rows_by_task(plans_of(envs)):
+                self.attributes.append(_as_text([assigned[row] for row in rows]))
 
-    def result(self) -> Evaluation:
+    def result(self, method: str | None) -> Evaluation:
         reported = {name for outcome in self.outcomes for name in outcome["metrics"]}
         for key in self.metrics:
             if not any(name == key or name.startswith(f"{key}.") for name in reported):
@@ -184,9 +207,10 @@ class _Evaluator:
         if self.has_one_side:
             scores = np.array([outcome["score"] for outcome in self.outcomes], np.float64)
         else:
-            by_agent = columns_of([outcome.get("by_agent", {}) for outcome in self.outcomes])
+            by_agent = by_key([outcome.get("by_agent", {}) for outcome in self.outcomes])
             scores = np.stack(list(by_agent.values()), axis=1)
-        return Evaluation(tuple(self.plans), scores, tuple(self.outcomes))
+        plans, outcomes = tuple(self.plans), tuple(self.outcomes)
+        return Evaluation(plans, scores, outcomes, False, method, tuple(self.attributes))
 
     def _play_own(self, envs: LoomVectorEnv, policy: Any, normalize: Any) -> None:
         with envs:
@@ -200,21 +224,22 @@ class _Evaluator:
     ) -> None:
         plans, seed = plans_of(envs), evaluation_seed(seeds[0])
         groups = _rows_by_task(plans)
-        named = None
+        named, state = None, copy.deepcopy(self.state)
         if isinstance(policy, Mapping):
-            named = MultiAgentPolicy(policy, self.agents, envs, seed)
-            actor = Actor(named, named.first_state(self.state), envs)
+            policy = named = MultiAgentPolicy(policy, self.agents, envs, seed)
+            state = named.first_state(self.state)
         elif isinstance(policy, str):
-            actor = Actor(random_policy(envs, seed), None, envs)
-        else:
-            actor = Actor(policy, copy.deepcopy(self.state), envs)
+            policy = random_policy(envs, seed)
+        # SB3's wrappers pass on the attributes of a VecNormalize within them.
+        if hasattr(normalize, "normalize_obs"):
+            policy, normalize = _behind(normalize, policy, envs), None
         label = plans[0].name if len(groups) == 1 else f"{len(groups)} tasks"
         core = envs.unwrapped
         per_game = core.rows_per_game if isinstance(core, GamesView) else 1
         line = self.bar.add_task(label, total=self.episodes * len(groups) * per_game)
         games = Player(
             envs if normalize is None else frozen_like(envs, normalize),
-            actor,
+            Actor(policy, state, envs),
             _quotas(groups, self.episodes, per_game),
             {**benchmark_of(plan.name for plan in plans).metrics, **self.metrics},
             lambda: self.bar.advance(line),
@@ -270,6 +295,24 @@ def _training_put_aside(envs: VectorEnv[Any, Any, Any], core: LoomVectorEnv) -> 
         if snapshot is not None:
             undo.callback(owner.restore, snapshot)
         yield
+
+
+def _behind(normalizer: _VecNormalize, policy: Policy, envs: VectorEnv[Any, Any, Any]) -> Policy:
+    ours, theirs = envs.single_observation_space, normalizer.observation_space
+    if ours.shape != theirs.shape:
+        raise ConfigError(
+            f"The VecNormalize is for observations of shape {theirs.shape}, not {ours.shape}."
+        )
+    return lambda observations, *rest: policy(normalizer.normalize_obs(observations), *rest)
+
+
+def _as_text(assigned: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """Each attribute's values among some environments."""
+    texts = {}
+    for name in sorted({name for one in assigned for name in one}):
+        values = {as_number_or_digest(one[name]) if name in one else "unset" for one in assigned}
+        texts[name] = " or ".join(sorted(values))
+    return texts
 
 
 def _normalizers_of(envs: VectorEnv[Any, Any, Any]) -> Iterator[Normalize]:

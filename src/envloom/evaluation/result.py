@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from envloom.evaluation import atari, result_file, statistics
 from envloom.evaluation.atari_scores import REFERENCES
 from envloom.evaluation.benchmarks import benchmark_of
 from envloom.evaluation.statistics import Interval
+from envloom.records.metrics import by_key
 from envloom.support.files import FilePath
 from envloom.support.values import choose
 
@@ -47,6 +47,10 @@ class Evaluation:
     outcomes: tuple[dict[str, Any], ...]
     """Each game's `outcome`, with its `task`, `env`, `truncated`, `succeeded` and `metrics`."""
     is_human_normalized: bool = False
+    method: str | None = None
+    """The name under which `compare` takes it."""
+    attributes: tuple[dict[str, str], ...] = ()
+    """For each plan of a live vector, what `set_attr` had changed, as numbers or digests."""
 
     @property
     def steps(self) -> np.ndarray:
@@ -117,6 +121,7 @@ class Evaluation:
                 plans=(plan,),
                 scores=self.scores[at * size : (at + 1) * size],
                 outcomes=self.outcomes[at * size : (at + 1) * size],
+                attributes=self.attributes[at : at + 1],
             )
             for at, plan in enumerate(self.plans)
         )
@@ -140,7 +145,7 @@ class Evaluation:
             if reason := atari.why_references_do_not_apply(plan):
                 return reason
             # A wrapper's limit does not show in the plan. The margin is for start sequences.
-            cuts = [atari.frames_in(plan, game) for game in task.outcomes if game.get("truncated")]
+            cuts = [game["frames"] for game in task.outcomes if game.get("truncated")]
             if cuts and min(cuts) < 0.99 * atari.SHORTEST_LIMIT:
                 return f"{plan.name} was cut at {min(cuts):,.0f} frames, the references at 108,000"
         return None
@@ -173,7 +178,8 @@ class Evaluation:
 
     def save(self, path: FilePath) -> None:
         """Write the games and their plans as JSON, which `load` and `compare` read."""
-        result_file.write(path, self.plans, self.scores, self.outcomes, self.is_human_normalized)
+        fields = (getattr(self, name) for name in result_file.Contents._fields)
+        result_file.write(path, result_file.Contents(*fields))
 
     @classmethod
     def load(cls, path: FilePath) -> "Evaluation":
@@ -205,7 +211,7 @@ class Evaluation:
         return values.reshape(len(self.plans), -1)
 
     def _columns(self, key: str) -> dict[Any, np.ndarray]:
-        return columns_of([outcome.get(key, {}) for outcome in self.outcomes])
+        return by_key([outcome.get(key, {}) for outcome in self.outcomes])
 
     def _views(self, key: str) -> dict[Any, "Evaluation"]:
         columns = self._columns(key)
@@ -224,12 +230,3 @@ class Evaluation:
         picks = games.reshape(-1, len(self.outcomes))
         values = [score({key: v[pick] for key, v in self.metrics.items()}) for pick in picks]
         return np.reshape(values, games.shape[:-2])
-
-
-def columns_of(games: Sequence[dict[Any, Any]]) -> dict[Any, np.ndarray]:
-    """An array for each key, with NaN for the games that lack it."""
-    blanks = {key: np.full(np.shape(value), np.nan) for one in games for key, value in one.items()}
-    return {
-        key: np.array([game.get(key, blank) for game in games], np.float64)
-        for key, blank in blanks.items()
-    }

@@ -2,9 +2,8 @@
 
 import json
 import math
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pydantic
@@ -12,19 +11,34 @@ import pydantic
 from envloom.config.plan import Plan
 from envloom.errors import ConfigError
 from envloom.records.cells import as_plain
+from envloom.records.metrics import by_key
 from envloom.support.files import FilePath, cause_of, write_atomically
 from envloom.support.formats import require_version
 
 FORMAT_KEY = "envloom_evaluation"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has no `method` and no `attributes`."""
 _FLOAT_KEY = "$float"
 """JSON has no NaN or infinity, so they are written as {"$float": "nan"}."""
 
 
+class Contents(NamedTuple):
+    """The fields of an `Evaluation`."""
+
+    plans: tuple[Plan, ...]
+    scores: np.ndarray
+    outcomes: tuple[dict[str, Any], ...]
+    is_human_normalized: bool
+    method: str | None
+    attributes: tuple[dict[str, str], ...]
+
+
 class _Game(pydantic.BaseModel):
     score: float
-    steps: int
-    frames: int
+    steps: int = pydantic.Field(ge=0, lt=2**63)
+    frames: int = pydantic.Field(ge=0, lt=2**63)
+    truncated: bool = False
+    won: bool | Literal[0, 1] | None = None
     succeeded: bool | None = None
     metrics: dict[str, float | list[Any]] = {}
     by_agent: dict[str, float] = {}
@@ -38,30 +52,26 @@ class _File(pydantic.BaseModel):
     scores: list[float] | list[list[float]]
     outcomes: list[_Game] = pydantic.Field(min_length=1)
     human_normalized: bool
+    method: str | None = None
+    attributes: list[dict[str, str]] = []
 
 
-def write(
-    path: FilePath,
-    plans: Sequence[Plan],
-    scores: np.ndarray,
-    outcomes: Sequence[dict[str, Any]],
-    is_human_normalized: bool,
-) -> None:
+def write(path: FilePath, contents: Contents) -> None:
     content = {
         FORMAT_KEY: FORMAT_VERSION,
-        "plans": [plan.to_dict() for plan in plans],
-        "human_normalized": is_human_normalized,
-        "scores": scores,
-        "outcomes": list(outcomes),
+        "method": contents.method,
+        "plans": [plan.to_dict() for plan in contents.plans],
+        "attributes": contents.attributes,
+        "human_normalized": contents.is_human_normalized,
+        "scores": contents.scores,
+        "outcomes": contents.outcomes,
     }
     text = json.dumps(_spelt_out(as_plain(content)), indent=1, allow_nan=False)
     Path(path).expanduser().parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, [f"{text}\n".encode()])
 
 
-def read(
-    path: FilePath,
-) -> tuple[tuple[Plan, ...], np.ndarray, tuple[dict[str, Any], ...], bool]:
+def read(path: FilePath) -> Contents:
     try:
         content = json.loads(Path(path).expanduser().read_bytes(), object_hook=_as_float)
         version = content[FORMAT_KEY]
@@ -73,16 +83,22 @@ def read(
     try:
         file = _File.model_validate(content, strict=True)
         scores = np.array(file.scores, np.float64)
+        by_key([game.metrics for game in file.outcomes])
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise ConfigError(f"{path} is damaged at {place}: {first['msg']}.") from None
-    except ValueError:
-        raise ConfigError(f"{path} is damaged: its scores form no table.") from None
-    if len(scores) != len(file.outcomes) or len(scores) % len(file.plans):
+    except (ValueError, TypeError):
+        raise ConfigError(f"{path} is damaged: its scores or metrics form no table.") from None
+    if (
+        len(scores) != len(file.outcomes)
+        or len(scores) % len(file.plans)
+        or len(file.attributes) not in (0, len(file.plans))
+    ):
         raise ConfigError(f"{path} is damaged: its scores, games and plans do not match in number.")
     plans = tuple(map(Plan.from_dict, file.plans))
-    return plans, scores, tuple(content["outcomes"]), file.human_normalized
+    outcomes, attributes = tuple(content["outcomes"]), tuple(file.attributes)
+    return Contents(plans, scores, outcomes, file.human_normalized, file.method, attributes)
 
 
 def is_evaluation(path: Path) -> bool:

@@ -3,8 +3,9 @@
 A table's last two axes are tasks and samples, which are training runs or one policy's games.
 """
 
+import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from statistics import NormalDist
 from typing import Annotated, Self
 
@@ -15,6 +16,8 @@ from envloom.support.values import Natural, Real, checked
 
 RESAMPLES = 10_000
 Estimator = Callable[[np.ndarray], np.ndarray]
+Counts = np.ndarray | None
+"""How many samples each task has, where that differs. Tasks still weigh the same."""
 _Confidence = Annotated[Real, Field(gt=0, lt=1)]
 _VALUES_AT_ONCE = 100_000
 """Few enough to stay in the cache."""
@@ -50,30 +53,44 @@ class Interval(tuple[float, float]):
         return f"<no interval: {self.note}>" if self.note else super().__repr__()
 
 
-def mean(tables: np.ndarray) -> np.ndarray:
+def padded(rows: Sequence[np.ndarray]) -> tuple[np.ndarray, Counts]:
+    """A table of each task's samples. Short rows repeat their own, which then weigh nothing."""
+    counts = np.array([len(row) for row in rows])
+    table = np.array([np.resize(row, counts.max()) for row in rows], np.float64)
+    return table, None if counts.min() == counts.max() else counts
+
+
+def mean(tables: np.ndarray, counts: Counts = None) -> np.ndarray:
+    """Of the tasks' means."""
+    if counts is not None:
+        return np.asarray(_task_means(tables, counts).mean(-1))
     return np.asarray(_pooled(tables).mean(-1))
 
 
-def median(tables: np.ndarray) -> np.ndarray:
+def median(tables: np.ndarray, counts: Counts = None) -> np.ndarray:
     """Of the tasks' means."""
+    if counts is not None:
+        return np.asarray(np.median(_task_means(tables, counts), axis=-1))
     sums = np.einsum("...i->...", tables)  # several times faster than mean() on a short axis
     return np.asarray(np.median(sums, axis=-1) / tables.shape[-1])
 
 
-def iqm(tables: np.ndarray) -> np.ndarray:
+def iqm(tables: np.ndarray, counts: Counts = None) -> np.ndarray:
     """The mean of the middle half of all samples."""
+    if counts is not None:
+        return _weighted_iqm(tables, counts)
     ordered = np.sort(_pooled(tables))
     count = ordered.shape[-1]
     middle = ordered[..., count // 4 : count - count // 4].mean(-1)
     return np.where(np.isnan(ordered[..., -1]), np.nan, middle)  # NaN sorts last
 
 
-def optimality_gap(tables: np.ndarray) -> np.ndarray:
+def optimality_gap(tables: np.ndarray, counts: Counts = None) -> np.ndarray:
     """How far the samples fall short of 1, on average."""
-    return np.asarray(1 - mean(np.minimum(tables, 1)))
+    return np.asarray(1 - mean(np.minimum(tables, 1), counts))
 
 
-AGGREGATES: dict[str, Estimator] = {
+AGGREGATES: dict[str, Callable[..., np.ndarray]] = {
     "iqm": iqm,
     "mean": mean,
     "median": median,
@@ -81,31 +98,35 @@ AGGREGATES: dict[str, Estimator] = {
 }
 
 
-def aggregates(tables: np.ndarray) -> np.ndarray:
+def aggregates(tables: np.ndarray, counts: Counts = None) -> np.ndarray:
     """All `AGGREGATES`, along a new last axis."""
-    return np.stack([estimator(tables) for estimator in AGGREGATES.values()], -1)
+    return np.stack([estimator(tables, counts) for estimator in AGGREGATES.values()], -1)
 
 
-def profile(tables: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+def profile(tables: np.ndarray, thresholds: np.ndarray, counts: Counts = None) -> np.ndarray:
     """The share of samples above each threshold, along a new last axis."""
-    pooled = _pooled(tables)
-    return np.stack([(pooled > threshold).mean(-1) for threshold in thresholds], -1)
+    return np.stack([mean(tables > threshold, counts) for threshold in thresholds], -1)
 
 
-def probability_of_improvement(first: np.ndarray, second: np.ndarray) -> float:
+def probability_of_improvement(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> float:
     """That a run of `first` beats one of `second` on a random task. A tie counts half."""
-    return float(_wins(first, second).mean())
+    return float(np.mean([_wins(*pair).mean() for pair in zip(first, second, strict=True)]))
 
 
 def bootstrap(
-    table: np.ndarray, estimator: Estimator, seed: int = 0, resamples: int = RESAMPLES
+    table: np.ndarray,
+    estimator: Estimator,
+    seed: int = 0,
+    resamples: int = RESAMPLES,
+    counts: Counts = None,
 ) -> np.ndarray:
     """An estimate for each resample. Each task's samples are drawn on their own."""
     generator = np.random.default_rng(checked("seed", Natural, seed))
     values, offsets = table.ravel(), np.arange(0, table.size, table.shape[1])[:, None]
+    choices = table.shape[1] if counts is None else counts[:, None]
     estimates = []
     for size in _batches(resamples, table.size):
-        picks = generator.integers(table.shape[1], size=(size, *table.shape))
+        picks = generator.integers(choices, size=(size, *table.shape))
         picks += offsets
         estimates.append(estimator(values.take(picks)))
     return np.concatenate(estimates)
@@ -116,41 +137,46 @@ def bootstrap_interval(
 ) -> Interval:
     """By percentiles, over one policy's games."""
     tails = _tails(confidence)
-    none = _no_interval([table], float(estimator(table)), "game")
+    none = _no_interval(list(table), float(estimator(table)), "game")
     return none or _percentiles(bootstrap(table, estimator, seed), tails)
 
 
-def aggregate_intervals(table: np.ndarray, confidence: float, seed: int) -> dict[str, Interval]:
-    """Of all `AGGREGATES` over runs, from the same resamples."""
-    tails = _tails(confidence)
+def aggregate_intervals(
+    rows: Sequence[np.ndarray], confidence: float, seed: int
+) -> dict[str, Interval]:
+    """Of all `AGGREGATES` over each task's runs, from the same resamples."""
+    tails, (table, counts) = _tails(confidence), padded(rows)
+    estimator = functools.partial(aggregates, counts=counts)
     with np.errstate(invalid="ignore"):
-        columns = zip(
-            AGGREGATES, aggregates(table), bootstrap(table, aggregates, seed).T, strict=True
-        )
+        resampled = bootstrap(table, estimator, seed, counts=counts).T
         return {
-            name: _no_interval([table], value, "run") or _percentiles(estimates, tails)
-            for name, value, estimates in columns
+            name: _no_interval(rows, value, "run") or _percentiles(estimates, tails)
+            for name, value, estimates in zip(AGGREGATES, estimator(table), resampled, strict=True)
         }
 
 
-def bands(table: np.ndarray, estimator: Estimator, resamples: int = 2_000) -> np.ndarray:
+def bands(
+    table: np.ndarray, estimator: Estimator, resamples: int = 2_000, counts: Counts = None
+) -> np.ndarray:
     """The pointwise low and high ends, at 95%, of an estimator that gives a curve."""
-    return np.asarray(np.quantile(bootstrap(table, estimator, 0, resamples), _tails(0.95), axis=0))
+    estimates = bootstrap(table, estimator, 0, resamples, counts)
+    return np.asarray(np.quantile(estimates, _tails(0.95), axis=0))
 
 
 def improvement_interval(
-    first: np.ndarray, second: np.ndarray, confidence: float, seed: int
+    first: Sequence[np.ndarray], second: Sequence[np.ndarray], confidence: float, seed: int
 ) -> Interval:
     """Each method's runs are resampled on their own, within each task."""
-    tails, wins = _tails(confidence), _wins(first, second)
-    if (none := _no_interval([first, second], float(wins.mean()), "run")) is not None:
+    tails, value = _tails(confidence), probability_of_improvement(first, second)
+    if (none := _no_interval([*first, *second], value, "run")) is not None:
         return none
     generator = np.random.default_rng(checked("seed", Natural, seed))
-    estimates = []
-    for size in _batches(RESAMPLES, first.size + second.size):
-        ours, theirs = (_draw_counts(generator, one.shape, size) for one in (first, second))
-        estimates.append(((ours @ wins) * theirs).sum((0, 2)) / wins.size)
-    return _percentiles(np.concatenate(estimates), tails)
+    estimates = np.zeros(RESAMPLES)
+    for pair in zip(first, second, strict=True):
+        wins = _wins(*pair)
+        ours, theirs = (_draw_counts(generator, len(runs)) for runs in pair)
+        estimates += ((ours @ wins) * theirs).sum(1) / wins.size
+    return _percentiles(estimates / len(first), tails)
 
 
 def binomial_interval(successes: int, count: int, confidence: float) -> Interval:
@@ -166,29 +192,46 @@ def _percentiles(estimates: np.ndarray, tails: list[float]) -> Interval:
     return Interval((low, high), "no spread" if low == high else None)
 
 
-def _no_interval(tables: list[np.ndarray], value: float, sample: str) -> Interval | None:
+def _no_interval(rows: Sequence[np.ndarray], value: float, sample: str) -> Interval | None:
     if not math.isfinite(value):
         return Interval((math.nan, math.nan), "a score is not finite")
-    if any(table.shape[1] == 1 for table in tables):
+    if any(len(row) == 1 for row in rows):
         return Interval((math.nan, math.nan), f"one {sample}")
-    if all((table == table[:, :1]).all() for table in tables):
+    if all((row == row[0]).all() for row in rows):
         return Interval((value, value), f"all {sample}s equal")
     return None
 
 
+def _is_sample(counts: np.ndarray) -> np.ndarray:
+    return np.asarray(np.arange(counts.max()) < counts[:, None])
+
+
+def _task_means(tables: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.asarray(tables.sum(-1, where=_is_sample(counts)) / counts)
+
+
+def _weighted_iqm(tables: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Of the middle half of the weight, of which a sample at either end may have a part."""
+    samples = tables[..., _is_sample(counts)]
+    weights, order = np.repeat(1 / counts / len(counts), counts), np.argsort(samples)
+    ordered = np.take_along_axis(samples, order, -1)
+    kept = np.diff(np.cumsum(weights[order], -1).clip(0.25, 0.75), prepend=0.25)
+    middle = (np.where(kept > 0, ordered, 0) * kept).sum(-1) / kept.sum(-1)
+    return np.where(np.isnan(ordered[..., -1]), np.nan, middle)
+
+
 def _wins(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    ours, theirs = first[:, :, None], second[:, None, :]
+    ours, theirs = first[:, None], second[None, :]
     return np.where(
         np.isnan(ours) | np.isnan(theirs), np.nan, (ours > theirs) + (ours == theirs) / 2
     )
 
 
-def _draw_counts(generator: np.random.Generator, shape: tuple[int, ...], size: int) -> np.ndarray:
-    """How often each run is drawn, by task, resample and run."""
-    tasks, runs = shape
-    picks = generator.integers(runs, size=(runs, tasks * size))
+def _draw_counts(generator: np.random.Generator, runs: int) -> np.ndarray:
+    """How often each run is drawn, by resample and run."""
+    picks = generator.integers(runs, size=(runs, RESAMPLES))
     picks += np.arange(0, picks.size, runs)
-    return np.bincount(picks.ravel(), minlength=picks.size).reshape(tasks, size, runs).astype(float)
+    return np.bincount(picks.ravel(), minlength=picks.size).reshape(RESAMPLES, runs).astype(float)
 
 
 def _batches(resamples: int, values_in_one: int) -> Iterator[int]:

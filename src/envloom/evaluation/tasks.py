@@ -12,10 +12,9 @@ from envloom.config.record import RECORD_KEYS
 from envloom.config.resolve import describe
 from envloom.core.stage import Role
 from envloom.errors import ConfigError, brief
-from envloom.evaluation.atari import game_named
+from envloom.evaluation.task_names import task_key
 from envloom.makers.vector import make_vec
 from envloom.records.folder import MANIFEST
-from envloom.support.values import fold
 
 _PARAMETERS = inspect.signature(make_vec).parameters.values()
 _VECTOR_KEYS = {one.name for one in _PARAMETERS if one.kind is one.KEYWORD_ONLY}
@@ -70,11 +69,6 @@ def for_each_task(keyword: str, given: Any, tasks: Sequence[Task]) -> list[Any] 
     if absent := [task.plan.name for task, own in zip(tasks, found, strict=True) if not own]:
         raise ConfigError(f"The entries of {keyword} lack {', '.join(absent)}.")
     return [own[0] for own in found]
-
-
-def task_key(name: str) -> str:
-    """Equal for the spellings of one task: MsPacman and atari/ms_pacman, or with gym/ left out."""
-    return game_named(name) or fold(re.sub(r"^\s*(gym|atari|dmc|procgen)/", "", name, flags=re.I))
 
 
 def folders_for(tasks: Sequence[Task], record: Any) -> list[Any]:

@@ -88,6 +88,9 @@ class GamesView(LoomVectorEnv):
             values = [values[at] for at in firsts]
         self._games.set_attr(name, values, games)
 
+    def assigned(self) -> list[dict[str, Any]]:
+        return [own for own in self._games.assigned() for _ in range(self.rows_per_game)]
+
     def _ids(self, env_ids: EnvIds | None) -> np.ndarray:
         return np.arange(self.num_envs) if env_ids is None else self._checked_ids(env_ids)
 

@@ -1,5 +1,6 @@
 """A run's scores and speed over time."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,15 +26,20 @@ def window_for(games: int) -> int:
 
 
 def moving_mean(steps: np.ndarray, values: np.ndarray, window: int | None = None) -> Curve:
-    window, shown = window or window_for(len(values)), _sample(len(values))
+    return moving(steps, lambda games: values[games].mean(), window)
+
+
+def moving(steps: np.ndarray, figure: Callable[[slice], float], window: int | None) -> Curve:
+    """A figure of the latest games, at a sample of the steps at which they ended."""
+    window, shown = window or window_for(len(steps)), _sample(len(steps))
     with np.errstate(invalid="ignore"):
-        means = [values[max(0, at + 1 - window) : at + 1].mean() for at in shown]
-    return Curve(steps[shown], np.array(means))
+        figures = [figure(slice(max(0, at + 1 - window), at + 1)) for at in shown]
+    return Curve(steps[shown], np.array(figures, np.float64))
 
 
-def score_curves(run: Run) -> tuple[Curve, Curve]:
+def score_curves(run: Run, column: str = "r") -> tuple[Curve, Curve]:
     """Single scores, and their moving mean, over training steps."""
-    steps, scores = run.training_steps, run.column("r")
+    steps, scores = run.training_steps, run.column(column)
     shown = _sample(len(scores))
     return Curve(steps[shown], scores[shown]), moving_mean(steps, scores)
 

@@ -133,7 +133,7 @@ class GameTracker:
     def _add(self, env: int, info: Mapping[str, Any]) -> None:
         totals = self._totals.setdefault(env, {})
         for key, reduction in self._reductions:
-            for name, given in _flattened(key, info.get(key)):
+            for name, given in flattened(key, info.get(key)):
                 slot = key, reduction, name
                 try:
                     value = np.array(given).astype(np.float64, casting="same_kind")
@@ -171,6 +171,15 @@ class GameTracker:
         return FinishedGame(env, outcome, kept, metrics, succeeded)
 
 
+def by_key(games: Sequence[dict[Any, Any]]) -> dict[Any, np.ndarray]:
+    """An array for each key, with NaN for the games that lack it."""
+    blanks = {key: np.full(np.shape(value), np.nan) for one in games for key, value in one.items()}
+    return {
+        key: np.array([game.get(key, blank) for game in games], np.float64)
+        for key, blank in blanks.items()
+    }
+
+
 def lost_rows(info: Mapping[str, Any]) -> list[int]:
     """The rows of a batched info whose games a failure has ended, with no outcome."""
     levels = (level for level in (info, _final_info(info)) if level and "restarted" in level)
@@ -183,10 +192,10 @@ def _final_info(info: Mapping[str, Any]) -> dict[str, Any] | None:
     return final if isinstance(final, dict) else None
 
 
-def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, Mapping):
         for key, entry in value.items():
-            yield from _flattened(f"{name}.{key}", entry)
+            yield from flattened(f"{name}.{key}", entry)
     elif value is not None:
         yield name, value
 

@@ -19,13 +19,16 @@ from envloom.config.plan import Plan
 from envloom.errors import ConfigError
 from envloom.records import csv_text
 from envloom.records.folder import FORMAT_KEY, FORMAT_VERSION, MANIFEST
+from envloom.records.metrics import by_key, flattened
+from envloom.records.progress import Progress, read_progress
 from envloom.records.resumption import RESUMED_KEY
+from envloom.records.runs import Session, runs_in
 from envloom.support.formats import require_version
 from envloom.support.values import fold
 
 LATEST_GAMES = 10
 _NEEDED = ("r", "l", "t")
-_OPTIONAL = ("env_index", "training_step", "succeeded", "cut_short")
+_OPTIONAL = ("env_index", "training_step", "succeeded", "cut_short", "won")
 _LARGEST = 1e100
 """Sums and axis limits of larger numbers could overflow."""
 _WORDS = {"": math.nan, "true": 1.0, "false": 0.0}
@@ -42,12 +45,20 @@ class Writer:
     """By title: r, l and t, and those of the others that were asked for. NaN where empty."""
     latest: list[tuple[float, dict[str, str]]]
     """The last rows as written, each with its Unix time."""
+    progress: Progress | None
 
     def __len__(self) -> int:
         return len(self.columns["r"])
 
     def column(self, title: str, default: float = math.nan) -> np.ndarray:
         return self.columns.get(title, np.broadcast_to(default, len(self)))
+
+    @property
+    def session(self) -> Session:
+        ends, progress = self.started + self.columns["t"], self.progress
+        first, last = (progress.first_step_time, progress.last_step_time) if progress else (0, 0)
+        first = first or self.started
+        return Session(self.name, self.header, first, ends.max(initial=last or first))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,6 +68,58 @@ class Run:
     writers: list[Writer]
     notes: list[str]
     """What could not be read."""
+    method: str | None = None
+
+    def by_seed(self) -> list["Run"]:
+        """Itself, or a run for each seed where several were recorded in turn."""
+        # One that finished no game and took no step only opened the folder.
+        writers = [
+            one
+            for one in self.writers
+            if len(one) or (one.progress is not None and one.progress.training_step)
+        ]
+        groups = runs_in([writer.session for writer in writers])
+        if len(groups) < 2:
+            return [self]
+        return [dataclasses.replace(self, writers=[writers[at] for at in one]) for one in groups]
+
+    @property
+    def header(self) -> dict[str, Any]:
+        return self.writers[0].header if self.writers else {}
+
+    @property
+    def titles(self) -> list[str]:
+        return list(dict.fromkeys(title for writer in self.writers for title in writer.columns))
+
+    @property
+    def agents(self) -> list[str]:
+        """Those that have a column `score.AGENT`."""
+        return [title.removeprefix("score.") for title in self.titles if title.startswith("score.")]
+
+    @property
+    def has_opponents(self) -> bool:
+        """Then `r` is a sum over them, which says nothing, unless they win or lose together."""
+        if any(one.header.get("one_side") for one in self.writers):
+            return False
+        return len(self.agents) > 1 and not np.isfinite(self.column("won")).any()
+
+    @property
+    def steps_reached(self) -> float:
+        """Of all writers together. Where they kept no progress, as far as the games show."""
+        recorded = sum(progress.training_step for _, progress in self._progress())
+        return float(max(recorded, self.training_steps.max(initial=0)))
+
+    def unfinished_steps(self, plan: Plan | None) -> list[int]:
+        """How long each game had lasted that was under way when the run last stepped."""
+        last_began = max((writer.session.first for writer, _ in self._progress()), default=0)
+        return [
+            game.steps
+            for writer, progress in self._progress()
+            for game in progress.unfinished
+            if game.steps is not None
+            and writer.session.last >= last_began
+            and (plan is None or len(self.plans) == 1 or game.env_index in self._envs(writer, plan))
+        ]
 
     def column(self, title: str) -> np.ndarray:
         """Of the games of all ranks and resumptions, in the order in which they ended."""
@@ -67,23 +130,28 @@ class Run:
         """The steps of all writers together, as each game ended."""
         return np.cumsum(self._in_order(map(self._steps_between_games, self.writers)))
 
-    def games_of(self, plan: Plan) -> np.ndarray:
+    def games_of(self, plan: Plan | None) -> np.ndarray:
         """A mask of the games that were played under one of `plans`."""
-        if len(self.plans) == 1:
+        if plan is None or len(self.plans) == 1:
             return np.ones(len(self._order), bool)
-        masks = []
-        for writer in self.writers:
-            hashes = writer.header.get("plans")
-            if not isinstance(hashes, list) or "env_index" not in writer.columns:
-                raise ConfigError(
-                    f"{self.folder} holds several plans, and {writer.name} no longer says which "
-                    "environment ran which. Restore its first line."
-                )
-            names = writer.header.get("tasks") or [plan.name] * len(hashes)
-            keys = enumerate(zip(hashes, names, strict=False))
-            envs = [env for env, own in keys if own == (plan.hash, plan.name)]
-            masks.append(np.isin(writer.columns["env_index"], envs))
+        masks = (np.isin(one.column("env_index"), self._envs(one, plan)) for one in self.writers)
         return self._in_order(masks).astype(bool)
+
+    def _envs(self, writer: Writer, plan: Plan) -> list[int]:
+        hashes = writer.header.get("plans")
+        if not isinstance(hashes, list) or "env_index" not in writer.columns:
+            raise ConfigError(
+                f"{self.folder} holds several plans, and {writer.name} no longer says which "
+                "environment ran which. Restore its first line."
+            )
+        names = writer.header.get("tasks") or [plan.name] * len(hashes)
+        keys = enumerate(zip(hashes, names, strict=False))
+        return [env for env, own in keys if own == (plan.hash, plan.name)]
+
+    def _progress(self) -> list[tuple[Writer, Progress]]:
+        """Of the writers that no other has taken over from."""
+        pairs = ((writer, writer.progress) for writer in self.writers)
+        return [(writer, own) for writer, own in pairs if own and own.resumed_by is None]
 
     @functools.cached_property
     def _order(self) -> np.ndarray:
@@ -115,6 +183,7 @@ def is_run_folder(folder: Path) -> bool:
 
 
 def read_run(folder: Path, more_columns: Sequence[str] = ()) -> Run:
+    """Of `more_columns`, one that holds dicts gives a column for each entry, as `outer.inner`."""
     monitors = sorted(folder.glob("*monitor.csv"), key=in_number_order)
     if not monitors:
         raise ConfigError(
@@ -124,14 +193,20 @@ def read_run(folder: Path, more_columns: Sequence[str] = ()) -> Run:
     notes: list[str] = []
     manifest = _json_file(folder / MANIFEST, notes) if (folder / MANIFEST).exists() else {}
     require_version(folder, "run folder", manifest.get(FORMAT_KEY, FORMAT_VERSION), FORMAT_VERSION)
-    plans = [_json_file(path, notes) for path in sorted(folder.glob("plan*.json"))]
+    plans = plans_in(folder, notes)
     writers = [_writer(path, more_columns, notes) for path in monitors]
     return Run(
         folder,
-        [Plan.from_dict(plan) for plan in plans if plan],
+        plans,
         [writer for writer in writers if writer is not None],
         notes,
+        method if isinstance(method := manifest.get("method"), str) else None,
     )
+
+
+def plans_in(folder: Path, notes: list[str]) -> list[Plan]:
+    paths = [*folder.glob("plan.json"), *sorted(folder.glob("plan-*.json"))]
+    return [Plan.from_dict(plan) for path in paths if (plan := _json_file(path, notes))]
 
 
 def in_number_order(path: Path) -> list[str]:
@@ -165,8 +240,11 @@ def _writer(path: Path, more_columns: Sequence[str], notes: list[str]) -> Writer
         first, separator, titles = top
         header, started = _header(first, separator)
         folded = [fold(title.removeprefix("'")) for title in titles]
-        wanted = [name for name in (*_NEEDED, *_OPTIONAL, *more_columns) if fold(name) in folded]
-        places = {name: folded.index(fold(name)) for name in wanted}
+        by_agent = [title for title in titles if title.startswith(("score.", "won."))]
+        wanted = (*_NEEDED, *_OPTIONAL, *by_agent, *more_columns)
+        places = {name: folded.index(fold(name)) for name in wanted if fold(name) in folded}
+        asked = {name: at for name, at in places.items() if name in more_columns}
+        entries: list[dict[str, float]] = []
         values, count = array.array("d"), 0
         latest: collections.deque[tuple[float, list[str]]] = collections.deque(maxlen=LATEST_GAMES)
         width = max(at for at, title in enumerate(titles) if title) + 1
@@ -179,13 +257,26 @@ def _writer(path: Path, more_columns: Sequence[str], notes: list[str]) -> Writer
             if len(row) >= width and not any(row[width:]) and (game := _game(row, places, read)):
                 values.extend(game)
                 latest.append((started + game[2], row))
+                if asked:
+                    entries.append(_entries(row, asked))
     table = np.frombuffer(values).reshape(-1, len(places))
     if len(table) < count:
         notes.append(
             f"{path.name}: left out {count - len(table)} of {count} rows, cut short or unreadable."
         )
     rows_shown = [(time, dict(zip(titles[:width], row, strict=False))) for time, row in latest]
-    return Writer(path.name, started, header, dict(zip(places, table.T, strict=True)), rows_shown)
+    columns = dict(zip(places, table.T, strict=True)) | by_key(entries)
+    return Writer(path.name, started, header, columns, rows_shown, read_progress(path))
+
+
+def _entries(row: list[str], places: dict[str, int]) -> dict[str, float]:
+    dicts = {name: _json_object(row[at]) for name, at in places.items() if row[at].startswith("{")}
+    return {
+        key: value
+        for name, content in dicts.items()
+        for key, value in flattened(name, content)
+        if isinstance(value, int | float)
+    }
 
 
 def _top(lines: Iterator[str]) -> tuple[str, str, list[str]] | None:

@@ -13,6 +13,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from envloom.errors import ConfigError
+
 FilePath = str | os.PathLike[str]
 
 _DRAFTS = ".envloom-*.tmp"
@@ -46,6 +48,16 @@ def write_atomically(path: FilePath, chunks: Iterable[bytes]) -> None:
         if error.errno == errno.ENOENT and not target.parent.is_dir():
             reason = f"The folder {target.parent} does not exist"
         raise OSError(error.errno, reason or str(error), str(path)) from error
+
+
+def refuse_to_replace(path: FilePath, inputs: Iterable[FilePath]) -> None:
+    """A result must not take the place of what it was made from, under any spelling or link."""
+    for source in inputs:
+        pair = os.path.expanduser(path), os.path.expanduser(source)
+        if all(map(os.path.exists, pair)) and os.path.samefile(*pair):
+            raise ConfigError(
+                f"{path} is one of the inputs, and would be lost. Write to another file."
+            )
 
 
 def cause_of(error: OSError) -> str:

@@ -49,6 +49,8 @@ def call_policy(
     """`recurrence` is the state and the starts, for a policy that has a state."""
     if recurrence is None:
         answer = policy(observations)
+        if isinstance(answer, tuple) and len(answer) == 2 and answer[1] is None:
+            answer = answer[0]  # SB3's predict, whose policy has no state
         if _has_extras(answer, space):
             return Answer(answer[0], None, answer[1])
         return Answer(answer, None, {})

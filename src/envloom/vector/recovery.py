@@ -44,6 +44,9 @@ class Recovery:
         past = self._pasts[env]
         return {"seed": past.seed, "restarts": past.restarts, "assigned": dict(past.assigned)}
 
+    def assigned(self) -> list[dict[str, Any]]:
+        return [past.assigned | past.unsaved for past in self._pasts]
+
     def remember(self, task: Task) -> None:
         """Note a request that its shard has carried out."""
         command, _, arguments = task.request

@@ -230,6 +230,13 @@ class LoomVectorEnv(VectorEnv[Any, Any, np.ndarray], Exclusive):
             raise ConfigError(f"Got {len(values)} values for {len(ids)} environments.")
         self._run("set_attr", np.sort(ids), [values[at] for at in ids.argsort()], name, True)
 
+    def assigned(self) -> list[dict[str, Any]]:
+        """For each environment, what `set_attr` has given it, before a snapshot too."""
+        return [
+            {name: value for name, value in values.items() if name != "monitor_rows"}
+            for values in self._engine.recovery.assigned()
+        ]
+
     def render(self) -> tuple[Any, ...]:
         return self.call("render")
 

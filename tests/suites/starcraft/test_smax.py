@@ -36,14 +36,16 @@ def focus_fire(seen):
     return np.where(in_range.any(-1), FIRST_ATTACK + weakest, np.where(sees_enemy, STOP, EAST))
 
 
-def test_focus_fire_beats_random_play(capfd):
+def test_focus_fire_beats_random_play(capfd, tmp_path):
     options, streams = {"episodes": 100, "seed": 0, "workers": 0}, (sys.stdout, sys.stderr)
-    scripted = envloom.evaluate(focus_fire, "smax/3m", **options)
+    scripted = envloom.evaluate(focus_fire, "smax/3m", record=tmp_path, **options)
     assert (capfd.readouterr().out, sys.stdout, sys.stderr) == ("", *streams)  # it has just loaded
     random = envloom.evaluate("random", "smax/3m", **options)
     assert scripted.interval()[0] > 2 * random.interval()[1]
     assert scripted.win_rate > 0.2
     assert random.win_rate == 0
+    recorded = envloom.compare({"a": tmp_path}, metric="win_rate", last_games=100)
+    assert recorded["a"].mean == pytest.approx(scripted.win_rate)
     # All the enemies' health is worth 1, and so is the win. A draw takes the first only.
     assert scripted.scores[scripted.wins] == pytest.approx(2)
     assert scripted.scores[~scripted.wins].max() < 1.001

@@ -50,19 +50,30 @@ def require_settings(out: Path, video_megabytes: float) -> None:
         raise ConfigError(f"The limit for video should be 0 MB or more, not {video_megabytes}.")
 
 
-def runs_page(folders: Sequence[Path], video_megabytes: float) -> tuple[str, list[str]]:
+def runs_page(
+    folders: Sequence[Path], video_megabytes: float, warnings: Sequence[str] = ()
+) -> tuple[str, list[str]]:
     """A page that shows each run on its own, and the warnings on it."""
     runs = {name: read_run(folder) for name, folder in _named(folders).items()}
-    warnings = _plan_warnings(runs)
+    warnings = [*warnings, *_plan_warnings(runs)]
+    warnings += [
+        f"{name} holds {count} seeds that were recorded in turn, and are drawn as one run."
+        for name, run in runs.items()
+        if (count := len(run.by_seed())) > 1
+    ]
     warnings += [f"{name}: {note}" for name, run in runs.items() for note in run.notes]
     details = run_details(runs, video_megabytes, MOST_VIDEOS)
-    scores, means, rates = (
-        list(enumerate(one[name] for one in details)) for name in ("scores", "means", "rates")
-    )
+    sides = [(name, agent, pair) for name in runs for agent, pair in _sides(runs[name]).items()]
+    scores, means = (list(enumerate(pair[at] for *_, pair in sides)) for at in (0, 1))
+    rates = list(enumerate(one["rates"] for one in details))
     text = render(
         warnings=warnings,
         runs=details,
         keys=[one["key"] for one in details],
+        score_keys=[
+            key(at, f"{name}: {agent}" if agent else name)
+            for at, (name, agent, _) in enumerate(sides)
+        ],
         score_plot=plot(means, scores, ("Training steps", "Score")),
         rate_plot=plot(rates, (), ("Seconds of running", "Agent steps a second"), from_zero=True),
         differences=_differences(runs),
@@ -83,24 +94,34 @@ def run_details(runs: Mapping[str, Run], megabytes: float, most: int) -> list[di
     ]
 
 
+def _sides(run: Run) -> dict[str, tuple[curves.Curve, curves.Curve]]:
+    """The scores of each opponent, or under no name those of the one agent or team."""
+    if run.has_opponents:
+        return {agent: curves.score_curves(run, f"score.{agent}") for agent in run.agents}
+    return {"": curves.score_curves(run)}
+
+
 def _details(run: Run) -> dict[str, Any]:
-    (scores, means), rates = curves.score_curves(run), curves.throughput(run)
+    rates, unfinished = curves.throughput(run), run.unfinished_steps(None)
+    recent = [
+        f"{name} {means.y[-1]:,.6g}" for name, (_, means) in _sides(run).items() if len(means.y)
+    ]
     figures = {
         "Task": ", ".join(dict.fromkeys(plan.name for plan in run.plans)) or "—",
         "Plan": ", ".join(_hashes_of(run)) or "—",
         "Games": f"{sum(map(len, run.writers)):,}",
-        "Steps": f"{means.x[-1]:,.0f}" if len(means.x) else "0",
+        "Steps": f"{run.steps_reached:,.0f}",
         "Seconds": f"{curves.running_seconds(run):,.1f}",
         "Steps/s": f"{rates.y.mean():,.1f}" if len(rates.y) else "—",
-        "Recent score": f"{means.y[-1]:,.6g}" if len(means.y) else "—",
+        "Recent score": ", ".join(recent).strip() or "—",
     }
     writers = [
         [one.name, one.header.get("num_envs", "—"), one.header.get("seed", "—"), len(one)]
         for one in run.writers
     ]
     return {
-        "scores": scores,
-        "means": means,
+        "unfinished": unfinished
+        and f"Unfinished games: {len(unfinished)}, of up to {max(unfinished):,} steps so far.",
         "rates": rates,
         "figures": figures,
         "cut_short": int((run.column("cut_short") == 1).sum()),

@@ -43,11 +43,10 @@ def plot(
     lines: Sequence[tuple[int, Curve]],
     dots: Sequence[tuple[int, Curve]],
     labels: tuple[str, str],
-    size: tuple[float, float] = (9, 3.4),
     from_zero: bool = False,
 ) -> str:
     """A figure's URL. Each curve comes with the index of its style: the page is the legend."""
-    figure = new_figure(*size)
+    figure = new_figure(9, 3.4)
     axes = figure.subplots()
     for at, curve in dots:
         axes.plot(*curve, "o", color=style_of(at)[0], alpha=0.3, markersize=4, markeredgewidth=0)
@@ -58,7 +57,6 @@ def plot(
     axes.set_xlabel(labels[0])
     axes.set_ylabel(labels[1], parse_math=False)
     axes.set_xlim(left=0)
-    axes.locator_params(axis="x", nbins=round(size[0]))
     if from_zero:
         axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
     tidy(axes)

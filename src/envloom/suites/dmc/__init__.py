@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from envloom.core.batched_simulator import BatchedPath, BatchedSimulator
+from envloom.core.benchmark import Benchmark
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Settings, Suite
 from envloom.suites._mujoco import batched_path
@@ -22,6 +23,7 @@ class Dmc(Suite):
     settings = DmcSettings
     default_protocol = "dmc2gym"
     packages = ("dm-control", "mujoco")
+    benchmark = Benchmark(same_scale=[task for task in TASKS if not task.startswith("lqr-")])
 
     def tasks(self) -> Sequence[str]:
         return TASKS

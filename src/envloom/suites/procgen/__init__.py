@@ -13,6 +13,7 @@ from envloom.core.suite import Recipe, Settings, Suite
 from envloom.errors import RefusedOptionError
 from envloom.stages import ChannelsFirst
 from envloom.stages.schedule import flat_schedule_of
+from envloom.suites.procgen.ranges import BENCHMARK
 from envloom.suites.procgen.settings import ProcgenSettings
 from envloom.support.extras import install_command
 
@@ -43,6 +44,7 @@ class Procgen(Suite):
     default_protocol = "hard"
     packages = ("envpool",)
     has_noop = True
+    benchmark = BENCHMARK
 
     def tasks(self) -> Sequence[str]:
         return list(_FURTHER_DIFFICULTIES)
