@@ -204,6 +204,7 @@ CASES = {
     ),
     "record": case(True, wrote("*.monitor.csv", "w0-0"), max_episode_steps=3),
     "record_info": case("lives", wrote("*.monitor.csv", ",lives"), **SHORT),
+    "method": case("ppo", wrote("run.json", "ppo"), **SHORT),
     "metrics": case({"count": "max"}, wrote("*.monitor.csv", ",count"), **SHORT),
     "record_video": case(1, wrote("*.mp4"), **SHORT),
     "video_format": case("png", wrote("*.png"), record_video=1, **SHORT),

@@ -143,7 +143,7 @@ def test_what_cannot_be_honoured_is_refused(config, options):
         ("gym/hopper-v3", {}, "retired 'hopper-v3'. Its latest version is 'Hopper-v5'"),
         ("Pusher-v4", {}, "retired 'Pusher-v4'. Its latest version is 'Pusher-v5'"),
         ("CarRacing-v0", {}, "Its latest version is 'CarRacing-v3'"),
-        (counter, {"keywords": {"length": 3}}, "inside the factory"),
+        (counter, {"keywords": {"length": 3}}, "keywords for this factory"),
         (counter, {"render_mode": "rgb_array"}, "inside the factory"),
         (counter, {"pixels": True}, "render_mode='rgb_array'"),
         (lambda: 5, {}, "Expected a gymnasium.Env"),

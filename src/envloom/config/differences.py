@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from envloom.config.plan import Plan
 from envloom.core.stage import Stage
+from envloom.support.limits import NO_LIMIT
 from envloom.support.parameters import Parameters
 
 _NOISE = re.compile(r" at 0x[0-9a-f]+|\n *(?= )")
@@ -79,4 +80,5 @@ def _flat(parameters: Parameters) -> dict[str, str]:
     values = parameters.values()
     if isinstance(values.get("keywords"), dict):
         values |= {f"keyword {key}": value for key, value in values.pop("keywords").items()}
-    return {key: _NOISE.sub("", repr(value)) for key, value in values.items()}
+    texts = {key: _NOISE.sub("", repr(value)) for key, value in values.items()}
+    return {key: "unlimited" if text == str(NO_LIMIT) else text for key, text in texts.items()}

@@ -16,6 +16,7 @@ from envloom.suites.gym import packages
 
 _MODULE_AND_ID = re.compile(r"(?:gym/)?([^/:]*):(?!//)(.*)", re.DOTALL)
 _SUITE_AND_TASK = re.compile(r"([A-Za-z0-9]+)(?:://|[/_])(.+)", re.DOTALL)
+_ATARI_100K = re.compile(r"atari[-_]?100k[-_/:](.+)", re.IGNORECASE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,6 +93,12 @@ def _suite_and_task(name: str, has_protocol: bool) -> tuple[Suite, str]:
     if (named := _suite_of(name)) and (match := _SUITE_AND_TASK.fullmatch(name)):
         suite = load_suite(named)
         return suite, suite.canonical_task(match[2].strip())
+    if match := _ATARI_100K.fullmatch(name):
+        raise ConfigError(
+            f"Unknown environment {brief(name)}. envloom calls it "
+            f"'atari/{ATARI.canonical_task(match[1])}', with the paper's protocol: "
+            "`envloom list atari` prints them."
+        )
     gym = load_suite("gym")
     try:
         return gym, gym.canonical_task(name)

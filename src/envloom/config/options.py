@@ -31,6 +31,7 @@ from envloom.support.values import (
     BOOLEAN_WORDS,
     Count,
     Depth,
+    EpisodeSteps,
     Natural,
     Noops,
     Positive,
@@ -217,7 +218,10 @@ def _reward_scale(draft: Draft, factor: float) -> None:
 
 
 def _max_episode_steps(draft: Draft, steps: int) -> None:
-    draft.change(Limit(steps), steps=steps)
+    if steps == -1:
+        draft.drop(Role.LIMIT)
+    else:
+        draft.change(Limit(steps), steps=steps)
 
 
 def _refused(option: str) -> Callable[[Draft, Any], None]:
@@ -252,7 +256,7 @@ OPTIONS = {
     "noop_max": Option(Noops, Role.NOOPS, _noop_max),
     "frame_skip": Option(Skip, Role.REPEAT, _frame_skip),
     "life_loss": Option(bool, Role.LIVES, _life_loss),
-    "max_episode_steps": Option(Count, Role.LIMIT, _max_episode_steps),
+    "max_episode_steps": Option(EpisodeSteps, Role.LIMIT, _max_episode_steps),
     "team_reward": Option(bool, Role.TEAM_REWARD, _switch(TeamReward())),
     "grayscale": Option(bool, Role.GRAY, _switch(Gray())),
     "size": Option(Size, Role.RESIZE, _size),

@@ -16,13 +16,15 @@ from envloom.config.json_values import to_json_values
 from envloom.core.batched_simulator import BatchedPath
 from envloom.core.stage import Stage
 from envloom.core.suite import Recipe, Settings, Suite
-from envloom.errors import ConfigError
+from envloom.errors import ConfigError, unknown
 from envloom.protocols import Protocol
 from envloom.support.files import FilePath, write_atomically
 
 FORMAT_VERSION = 1
 FORMAT_KEY = "envloom_plan"
 _MOST_FILES_CITED = 3
+_OTHERS_RESET_OPTIONS = ("minari_autoseed", "options")
+"""Minari's collector passes its own on, and PettingZoo's API test makes one up."""
 _REBUILT = ("suite", "task", "protocol", "settings", "stages")
 _COMMON_PACKAGES = ("envloom", "gymnasium", "numpy", "opencv-python-headless", "pillow")
 
@@ -221,6 +223,20 @@ class Plan:
         files = [f"; {Path(path).name} has SHA-256 {sha[:12]}" for path, sha in self.files.items()]
         text = text.removesuffix(",")
         return f"{text} (plan {self.hash}{''.join(files[:_MOST_FILES_CITED])})."
+
+    def require_reset_options(self, options: Mapping[str, Any]) -> None:
+        """Refuse those that nothing would read. A user's own code may read any."""
+        is_ours = all(type(stage).__module__.startswith("envloom.") for stage in self.stages)
+        known = self.suite.reset_options(self.task) if is_ours and not self.wrappers else None
+        for key in options if known is not None and isinstance(options, Mapping) else ():
+            if key not in (*(known or ()), *_OTHERS_RESET_OPTIONS):
+                is_setting = key in (
+                    *self.settings.annotations(),
+                    *self.suite.extra_options(self.task),
+                )
+                hint = f"Pass {key}= to make or make_vec." if is_setting else ""
+                hint = hint or ("" if known else "It takes none.")
+                raise unknown(f"reset option for {self.name}:", key, known or (), hint)
 
     def identity(self) -> dict[str, Any]:
         """What a snapshot must agree on. A factory's name changes when its code is moved."""

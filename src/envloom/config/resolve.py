@@ -25,6 +25,7 @@ from envloom.config.sources import (
     require_same_files,
     spell_alike,
 )
+from envloom.config.spellings import own_name
 from envloom.core.seeding import checked_seed
 from envloom.core.stage import STAGES_BY_NAME, Role, Stage
 from envloom.core.suite import Recipe, Suite
@@ -33,9 +34,11 @@ from envloom.protocols import Off, Protocol, protocols_of
 from envloom.stages import ChannelsFirst, FrameDiff, Repeat, Resize, Stack
 from envloom.suites import load_suite
 from envloom.support import limits
+from envloom.support.keywords import Constructor
 from envloom.support.values import checked, choose, fold, respell_keys, with_booleans
 
 _COMMON_KEYS = (*PLAN_KEYS, *RECORD_KEYS, *OPTIONS)
+_SHARED_NAMES = ("size", "crop", "grayscale", "reward_scale")
 _VECTOR_KEYS = (
     "num_envs",
     "workers",
@@ -71,7 +74,7 @@ def resolve(
     # Other keys wait until the task is known: an ALE id's own `frameskip` is not `frame_skip`.
     overrides = respell_keys(without_omegaconf(dict(options)), PLAN_KEYS)
     if config is None:  # beside a positional one, `config` is a keyword of the constructor
-        config = overrides.pop("config", None)
+        config = overrides.pop("config", {} if "name" in overrides else None)
     base = as_mapping(config)
     may_import = "name" in overrides or (isinstance(config, str) and not is_file_name(config))
     name = overrides.pop("name", base.pop("name", None))
@@ -98,8 +101,10 @@ def resolve(
     if is_saved and mode == "eval" and not spell_alike(base.get("mode"), "eval"):
         _to_eval(draft, protocol)
     own = [key for key in extra if key not in _COMMON_KEYS]
-    if "method" in extra and "method" in given:
-        own += _constructors_method(task.name, given)
+    takes = _parameters_of(name, given) if callable(name) else extra
+    _refuse_two_readings(task, given, takes, draft)
+    if "method" in extra and "method" in given and "record" not in given:
+        own.append("method")
     _apply(draft, task.name, given, own)
     require_no_lost_objects(draft)
     _require_modest_growth(draft.stages())
@@ -155,9 +160,13 @@ def _given(
         if fold(key) in map(fold, _VECTOR_KEYS):
             raise ConfigError(f"{key!r} is not an option of the environment. Pass it to make_vec.")
         is_open = suite.takes_any_option(task.name)
+        if not is_open and (own := own_name(key)) in (*accepted, *_VECTOR_KEYS):
+            place = ", an argument of make_vec" * (own in _VECTOR_KEYS)
+            raise ConfigError(f"Unknown option {brief(key)}. envloom calls it {own!r}{place}.")
         # A constructor's **kwargs would swallow a misspelt option without a word.
         if not is_open or difflib.get_close_matches(key.lower(), _COMMON_KEYS, n=1, cutoff=0.85):
-            hint = "If it is the constructor's, pass it in keywords={...}." * is_open
+            hint = "If it is the constructor's, pass it in keywords={...}."
+            hint *= is_open or not task.name
             raise unknown("option", key, set(accepted) - {"about", "files", FORMAT_KEY}, hint)
         extra.append(key)
     # None leaves a common option alone, but is a value like any other to a simulator.
@@ -171,16 +180,36 @@ def _mode(given: Mapping[str, Any], extra: Sequence[str]) -> str:
     return choose("mode", mode, ("train", "eval"), hint * ("mode" in extra))
 
 
-def _constructors_method(task: str, given: Mapping[str, Any]) -> list[str]:
-    """Where the constructor has a `method` too, it gets the option unless a run is recorded."""
-    if "record" not in given:
-        return ["method"]
-    if "method" not in checked("keywords", dict[str, Any], given.get("keywords") or {}):
-        raise ConfigError(
-            f"method= may name this run's method, or be meant for the constructor of {task}. "
-            "Pass the constructor's as keywords={'method': ...}."
-        )
-    return []
+def _parameters_of(factory: Any, given: Mapping[str, Any]) -> Sequence[str]:
+    try:
+        constructor = Constructor.of(factory, {})
+    except (TypeError, ValueError):  # a function in C may have no signature
+        return ()
+    for key in checked("keywords", dict[str, Any] | None, given.get("keywords")) or ():
+        if key not in constructor.parameters and not constructor.takes_any:
+            raise unknown("entry of keywords for this factory:", key, constructor.parameters)
+    return list(constructor.parameters)
+
+
+def _refuse_two_readings(
+    task: Task, given: Mapping[str, Any], takes: Sequence[str], draft: Draft
+) -> None:
+    """For an option whose name the constructor has too, as a grid world has `size`."""
+    shared = [key for key in (*_SHARED_NAMES, "method") if key in given and key in takes]
+    if task.suite.name != "gym" or not shared:
+        return
+    listed = checked("keywords", dict[str, Any] | None, given.get("keywords")) or {}
+    for key in shared:
+        is_clear = key in listed or key in draft.settings.keywords
+        if key == "method":
+            is_clear |= "record" not in given
+        elif key != "reward_scale":
+            is_clear |= checked("pixels", bool, given.get("pixels", draft.settings.pixels))
+        if not is_clear:
+            raise ConfigError(
+                f"{key} is both an option of envloom's and a keyword of the constructor. Pass the "
+                f"constructor's as keywords={{{key!r}: ...}}; beside that, {key}= is envloom's."
+            )
 
 
 def _captured(draft: Draft, factory: Any, wrappers: Sequence[Any]) -> dict[str, str]:

@@ -90,6 +90,14 @@ class Suite(abc.ABC):
         """
         return settings  # type: ignore[no-any-return]
 
+    def time_limit(self, recipe: Recipe) -> int | None:
+        """The most frames in an episode, where the simulator ends it by itself."""
+        return None
+
+    def reset_options(self, task: str) -> Sequence[str] | None:
+        """The keys that `reset(options=)` may have. None leaves that to the simulator."""
+        return () if type(self).__module__.startswith("envloom.") else None
+
     def claims(self, recipe: Recipe) -> Sequence[str]:
         """The addresses that this environment cannot share with another."""
         return ()

@@ -189,6 +189,8 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
         self, *, seed: int | None = None, options: ResetOptions = None
     ) -> tuple[Any, dict[str, Any]]:
         self.require_open()
+        if options and self.plan is not None:
+            self.plan.require_reset_options(options)
         seed = checked_seed(self.first_seed if seed is None else seed)
         self.first_seed = None
         self.begin(seed, options)

@@ -12,6 +12,7 @@ from envloom.core.seeding import evaluation_seed
 from envloom.errors import ConfigError, WorkerError
 from envloom.records.metrics import FinishedGame, GameTracker, lost_rows
 from envloom.stages import Limit
+from envloom.support.limits import NO_LIMIT
 from envloom.training.normalize import Normalize
 from envloom.training.policies import Actor
 from envloom.training.rows import autoreset_mode_of, batch_of, columns_of
@@ -131,7 +132,7 @@ class Player:
     def _require_limit(self, env: int) -> None:
         plan, core = self._plans[env], self._envs.unwrapped
         settings = plan.settings.values()
-        if (
+        if settings.get("time_limit") != NO_LIMIT and (
             any(isinstance(stage, Limit) and not stage.per_life for stage in plan.stages)
             or settings.get("max_frames")
             or settings.get("time_limit")

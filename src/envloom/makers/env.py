@@ -16,16 +16,14 @@ from envloom.core.simulator import Simulator
 from envloom.core.stage import Stage
 from envloom.core.team import TEAM_KEY, TeamSimulator, team_of
 from envloom.env.pipeline import Pipeline
-from envloom.env.wrapper_kinds import layers
 from envloom.errors import ConfigError, RefusedOptionError, UnsupportedError, brief, unknown
+from envloom.makers.factories import fit_limit, simulator_from, task_of
 from envloom.makers.specs import limit_of, spec_of
 from envloom.multiagent.stages import for_team, team_above
 from envloom.records.monitor import Monitor
 from envloom.records.video import VideoPipeline
 from envloom.stages import Stack
 from envloom.stages.entry import on_entry
-from envloom.suites._pettingzoo import is_pettingzoo, simulator_of
-from envloom.suites.gym import SUITE as GYM
 from envloom.suites.gym.simulator import GymSimulator
 
 if TYPE_CHECKING:
@@ -70,10 +68,6 @@ def make_pipeline(config: Any, /, **options: Any) -> Pipeline:
     require_suite(plan)
     env = build(plan, destination.video if destination else None)
     plan, env.first_seed = env.plan, plan.seed
-    is_changed = plan.settings.chosen_values().keys() - {"keywords", "time_limit"}
-    if plan.stages or plan.wrappers or is_changed or env.spec is None:
-        name = re.sub(r"[^\w.-]", "_", plan.name)
-        env.spec = spec_of(plan, f"envloom/{name}", limit_of(env))
     if destination is not None:
         try:
             env.recorder = monitor = Monitor(destination, [plan], team_of(env))
@@ -88,7 +82,7 @@ def make_pipeline(config: Any, /, **options: Any) -> Pipeline:
 def make_for_gymnasium(plan: Config, env_id: str, **options: Any) -> Pipeline:
     """What `gymnasium.make` calls for a registered plan, or for an environment's `spec`."""
     env = make_pipeline(plan, **options)
-    env.spec = spec_of(env.plan, env_id, limit_of(env))
+    env.spec = spec_of(env.plan, env_id, limit_of(env, env.plan))
     return env
 
 
@@ -126,6 +120,9 @@ def build(
     outermost = Pipeline if video is None else functools.partial(VideoPipeline, video=video)
     simulator = simulator or _simulator(plan, is_sealed)
     try:
+        if plan.factory is not None:
+            plan = dataclasses.replace(plan, factory_task=task_of(simulator))
+            fit_limit(simulator, plan)
         modes = simulator.as_env().metadata.get("render_modes", [])
         if plan.render_mode is not None and plan.render_mode.removesuffix("_list") not in modes:
             raise unknown(f"render_mode for {plan.name}", plan.render_mode, modes)
@@ -140,32 +137,30 @@ def build(
             env.metadata = {**env.metadata, TEAM_KEY: team_above(env.stages)}
         if plan.render_mode == f"{simulator.render_mode}_list":
             env.collect_frames()
+        _declare(env, plan)
         if plan.wrappers:
             wrapped: Any = env
             for wrapper in plan.wrappers:
                 wrapped = wrapper(wrapped)
             # This outer layer scores a game that one of the wrappers cuts short.
             env = outermost(GymSimulator(wrapped))
+            _declare(env, plan)
     except BaseException:
         simulator.close()
         raise
-    if plan.factory is not None:
-        plan = dataclasses.replace(plan, factory_task=_task_of(simulator))
     env.plan, env.remake = plan, functools.partial(build, plan)
     env.envloom_task = plan.factory_task  # type: ignore[attr-defined]  # a vector asks for it
     return env
 
 
-def _task_of(simulator: Simulator) -> str | None:
-    """The name of what a factory made, where that has one."""
-    if isinstance(simulator, TeamSimulator):
-        name = simulator.metadata.get("name")
-        return f"pettingzoo/{name}" if isinstance(name, str) and "/" not in name else name
-    for layer in layers(simulator.as_env()):
-        if isinstance(layer, Pipeline) and layer.plan is not None:
-            return layer.plan.name
-    spec = simulator.as_env().unwrapped.spec
-    return None if spec is None else f"gym/{spec.id}"
+def _declare(env: Pipeline, plan: Plan) -> None:
+    """Give it a spec of the plan's, unless that of a Gymnasium id inside it says all."""
+    is_changed = plan.settings.chosen_values().keys() - (
+        {"keywords", "time_limit"} if plan.task else set()
+    )
+    if plan.stages or plan.wrappers or is_changed or env.spec is None:
+        name = re.sub(r"[^\w.-]", "_", plan.name)
+        env.spec = spec_of(plan, f"envloom/{name}", limit_of(env, plan))
 
 
 def _require_team_options(plan: Plan, simulator: Simulator, video: VideoConfig | None) -> None:
@@ -189,19 +184,4 @@ def _simulator(plan: Plan, is_sealed: bool) -> Simulator:
         if plan.render_mode is not None and plan.suite.name != "gym":  # Gymnasium lists by itself
             recipe = dataclasses.replace(recipe, render_mode=plan.render_mode.removesuffix("_list"))
         return plan.suite.simulator(recipe)
-    settings: Any = plan.settings
-    env = plan.factory()
-    if is_pettingzoo(env) and (chosen := settings.chosen_values()):
-        env.close()
-        raise RefusedOptionError(
-            f"{' and '.join(chosen)} is for one agent. Choose the observations in the factory."
-        )
-    simulator = (
-        simulator_of(env, plan.factory, plan.tuned)
-        if is_pettingzoo(env)
-        else GYM.adopt(env, settings)
-    )
-    if plan.render_mode not in (None, simulator.render_mode, f"{simulator.render_mode}_list"):
-        simulator.close()
-        raise RefusedOptionError(f"Set render_mode={plan.render_mode!r} inside the factory.")
-    return simulator
+    return simulator_from(plan)

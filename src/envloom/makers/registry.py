@@ -10,12 +10,11 @@ import cloudpickle
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from envloom.config.plan import Plan
 from envloom.config.record import RECORD_KEYS
 from envloom.config.resolve import resolve
 from envloom.config.sources import Config, as_mapping, registered_config
 from envloom.errors import ConfigError, RefusedOptionError, brief
-from envloom.makers.specs import limit_above, spec_of
+from envloom.makers.specs import limit_above, own_limit, spec_of
 from envloom.support.values import respell_keys
 
 
@@ -46,18 +45,10 @@ def register(env_id: str, config: Config, /, **options: Any) -> None:
     if destination is not None:
         recording["record"] = str(destination.folder)
     try:
-        spec = spec_of(plan, env_id, _limit(plan), **recording)
+        spec = spec_of(plan, env_id, limit_above(plan.stages, own_limit(plan)), **recording)
     except (gymnasium.error.Error, TypeError):
         raise ConfigError(f"{brief(env_id)} is not an id, such as 'MyPong-v0'.") from None
     gymnasium.registry[env_id] = spec
-
-
-def _limit(plan: Plan) -> int | None:
-    beneath = None
-    if plan.suite.name == "gym" and plan.factory is None:
-        own = gymnasium.registry[plan.task].max_episode_steps
-        beneath = plan.settings.values()["time_limit"] or own
-    return limit_above(plan.stages, beneath)
 
 
 class CarriedRegistry:

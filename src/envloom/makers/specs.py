@@ -17,6 +17,7 @@ from envloom.core.stage import Role, Stage
 from envloom.env.pipeline import Pipeline
 from envloom.env.wrapper_kinds import layers
 from envloom.stages import Limit
+from envloom.support.limits import NO_LIMIT
 
 
 def spec_of(plan: Plan, env_id: str, limit: int | None, **options: Any) -> EnvSpec:
@@ -38,15 +39,22 @@ def spec_of(plan: Plan, env_id: str, limit: int | None, **options: Any) -> EnvSp
     )
 
 
-def limit_of(env: gymnasium.Env[Any, Any]) -> int | None:
-    """The most steps in an episode, where a time limit or a stage says so."""
-    limit = None
+def limit_of(env: gymnasium.Env[Any, Any], plan: Plan | None = None) -> int | None:
+    """The most steps in an episode, where a simulator, a time limit or a stage says so."""
+    limit = None if plan is None else own_limit(plan)
     for layer in reversed(list(layers(env))):
-        if isinstance(layer, gymnasium.wrappers.TimeLimit):
+        if isinstance(layer, gymnasium.wrappers.TimeLimit) and layer._max_episode_steps < NO_LIMIT:
             limit = min(filter(None, (limit, layer._max_episode_steps)))
         elif isinstance(layer, Pipeline):
+            limit = limit or (None if layer.plan is None else own_limit(layer.plan))
             limit = limit_above(layer.stages, limit)
     return limit
+
+
+def own_limit(plan: Plan) -> int | None:
+    """The simulator's, in its own steps."""
+    limit = plan.suite.time_limit(plan.recipe)
+    return None if limit == NO_LIMIT else limit
 
 
 def limit_above(stages: Iterable[Stage], limit: int | None) -> int | None:

@@ -126,11 +126,12 @@ def _plans(
 ) -> tuple[list[Plan], Destination | None]:
     is_list = isinstance(config, Sequence) and not isinstance(config, str | bytes)
     config = list(config) if is_list else config  # OmegaConf makes its items anew on each access
-    count = len(config) if is_list and num_envs is None else num_envs
-    count = checked("num_envs", _NumEnvs, count)
     if not is_list:
         plan, destination = resolve(config, options, for_vector=True)
-        return [plan] * count, destination
+        if num_envs is None:
+            raise ConfigError("make_vec needs num_envs, as in make_vec(config, 8).")
+        return [plan] * checked("num_envs", _NumEnvs, num_envs), destination
+    count = checked("num_envs", _NumEnvs, len(config) if num_envs is None else num_envs)
     if len(config) != count:
         raise ConfigError(f"Got {len(config)} configs for num_envs={count}. Give one for each.")
     distinct = {id(one): one for one in config}

@@ -13,8 +13,8 @@ from pydantic import AfterValidator
 
 from envloom.core.benchmark import Benchmark
 from envloom.core.simulator import ResetOptions, Simulator, Transition
-from envloom.core.suite import Recipe, Settings, Suite
-from envloom.suites._time_limit import take_episode_limit
+from envloom.core.suite import Recipe, Settings
+from envloom.suites._time_limit import TimeLimitedSuite
 from envloom.support.extras import install_command
 from envloom.support.values import Count, Size
 
@@ -167,7 +167,7 @@ def crafter_score(metrics: Mapping[str, np.ndarray]) -> float:
     return float(np.expm1(np.log1p(rates).mean()))
 
 
-class Crafter(Suite):
+class Crafter(TimeLimitedSuite):
     name = "crafter"
     settings = CrafterSettings
     packages = ("crafter",)
@@ -181,10 +181,6 @@ class Crafter(Suite):
         if importlib.util.find_spec("crafter"):
             return None
         return f"crafter is not installed. Run: {install_command('crafter')}"
-
-    def configure(self, task: str, settings: Any, options: dict[str, Any]) -> Settings:
-        take_episode_limit(options)
-        return super().configure(task, settings, options)
 
     def simulator(self, recipe: Recipe) -> Simulator:
         return CrafterSimulator(recipe.task, recipe.settings, recipe.render_mode)

@@ -13,10 +13,10 @@ from gymnasium import spaces
 from envloom.core.benchmark import Benchmark
 from envloom.core.plain_data import is_storable
 from envloom.core.simulator import ResetOptions, Simulator, Transition
-from envloom.core.suite import Recipe, Settings, Suite
+from envloom.core.suite import Recipe, Settings
 from envloom.errors import ConfigError
 from envloom.suites._metaworld_shortcuts import take_shortcuts
-from envloom.suites._time_limit import take_episode_limit
+from envloom.suites._time_limit import TimeLimitedSuite
 from envloom.support.extras import install_command
 from envloom.support.values import Count, Natural, Size, fold
 
@@ -199,7 +199,7 @@ def _goal_generator(seed: int) -> np.random.RandomState:
     return np.random.RandomState(seed if seed < 2**32 else np.random.MT19937(seed))
 
 
-class MetaWorld(Suite):
+class MetaWorld(TimeLimitedSuite):
     name = "metaworld"
     settings = MetaWorldSettings
     packages = ("metaworld", "mujoco")
@@ -231,10 +231,6 @@ class MetaWorld(Suite):
         if (version := metadata.version("metaworld")).split(".")[:2] < ["3", "1"]:
             return f"metaworld {version} is too old. Run: {install}"
         return None
-
-    def configure(self, task: str, settings: Any, options: dict[str, Any]) -> Settings:
-        take_episode_limit(options)
-        return super().configure(task, settings, options)
 
     def simulator(self, recipe: Recipe) -> Simulator:
         return MetaWorldSimulator(recipe.task, recipe.settings, recipe.render_mode)

@@ -18,9 +18,9 @@ from gymnasium import spaces
 from pydantic import Field
 
 from envloom.core.simulator import ResetOptions, Simulator, Transition
-from envloom.core.suite import Recipe, Settings, Suite
+from envloom.core.suite import Recipe, Settings
 from envloom.errors import UnsupportedError
-from envloom.suites._time_limit import take_episode_limit
+from envloom.suites._time_limit import TimeLimitedSuite
 from envloom.suites.gym.objects.keeper import ObjectKeeper
 from envloom.support.extras import install_command
 from envloom.support.values import Count, fold
@@ -170,7 +170,7 @@ def _partial_view(game: Any) -> np.ndarray:
     return np.frombuffer(codes, np.uint8).reshape(size, size, 3)
 
 
-class MiniGrid(Suite):
+class MiniGrid(TimeLimitedSuite):
     name = "minigrid"
     settings = MiniGridSettings
     packages = ("minigrid",)
@@ -197,9 +197,8 @@ class MiniGrid(Suite):
                 spellings.setdefault(fold(task), names[0])
         return spellings.get(fold(task)) or super().canonical_task(task)
 
-    def configure(self, task: str, settings: Any, options: dict[str, Any]) -> Settings:
-        take_episode_limit(options)
-        return super().configure(task, settings, options)
+    def time_limit(self, recipe: Recipe) -> int | None:
+        return recipe.settings.time_limit or _own_limit(self._ids[recipe.task])
 
     def simulator(self, recipe: Recipe) -> Simulator:
         return MiniGridSimulator(self._ids[recipe.task], recipe.settings, recipe.render_mode)
@@ -209,6 +208,13 @@ class MiniGrid(Suite):
         if problem := self.problem():
             raise UnsupportedError(problem)
         return _ids_by_task()
+
+
+@functools.cache
+def _own_limit(env_id: str) -> int | None:
+    """None for BabyAI's tasks that set it anew for each mission."""
+    game: Any = gymnasium.make(gymnasium.spec(env_id)).unwrapped
+    return game.max_steps if getattr(game, "fixed_max_steps", True) else None
 
 
 @functools.cache

@@ -11,6 +11,8 @@ IMAGE_SIDE = 4_096
 FRAME_STACK = 256
 FRAME_SKIP = 1_000
 NOOPS = 10_000
+NO_LIMIT = 10**15
+"""The time limit that `max_episode_steps=-1` stands for. No run reaches it."""
 OBSERVATION_BYTES = 256 * 1024**2
 
 

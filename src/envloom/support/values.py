@@ -48,6 +48,10 @@ def _as_number(value: Any) -> Any:
     return value
 
 
+def _as_whole(value: Any) -> Any:
+    return -1 if value == "-1" else value
+
+
 def _as_pair(value: Any) -> Any:
     if isinstance(value, str):
         value = re.split(r"\s*[x×,]\s*", value.strip().lower())
@@ -58,6 +62,7 @@ def _as_pair(value: Any) -> Any:
 Whole = Annotated[int, BeforeValidator(_as_number)]
 Natural = Annotated[Whole, Field(ge=0)]
 Count = Annotated[Whole, Field(ge=1)]
+EpisodeSteps = Count | Annotated[Literal[-1], BeforeValidator(_as_whole)]
 Real = Annotated[float, BeforeValidator(_as_number), Field(allow_inf_nan=False)]
 Positive = Annotated[Real, Field(gt=0)]
 Probability = Annotated[Real, Field(ge=0, le=1)]

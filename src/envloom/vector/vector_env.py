@@ -145,8 +145,13 @@ class LoomVectorEnv(VectorEnv[Any, Any, np.ndarray], Exclusive):
                 f"one for each of the {self.num_envs} environments."
             )
         mask = self._reset_mask(options.get("reset_mask") if isinstance(options, Mapping) else None)
-        if isinstance(options, Mapping):
-            options = {key: value for key, value in options.items() if key != "reset_mask"}
+        if isinstance(options, Mapping) and "reset_mask" in options:
+            options = {key: value for key, value in options.items() if key != "reset_mask"} or None
+        elif isinstance(options, Mapping):
+            options = dict(options)
+        for env in np.flatnonzero(mask).tolist() if options else ():
+            if own := options[env] if isinstance(options, list) else options:
+                self.plans[env].require_reset_options(own)
         info = self._stepper.reset(mask, seeds, options)
         return self._stepper.results.observations(None), info
 

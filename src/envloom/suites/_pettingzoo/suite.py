@@ -16,9 +16,10 @@ from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Settings, Suite
 from envloom.errors import ConfigError, UnsupportedError
 from envloom.suites._pettingzoo import simulator_of
+from envloom.suites._time_limit import take_episode_limit
 from envloom.support.extras import install_command
 from envloom.support.keywords import Constructor
-from envloom.support.values import Count, Skip, checked, fold
+from envloom.support.values import checked, fold
 
 _VERSION = re.compile(r"[-_]v\d+$")
 
@@ -62,12 +63,8 @@ class GameSuite(Suite):
         given = {**(listed or {}), **options.pop("extra", {})}
         if "render_mode" in given:
             raise ConfigError("render_mode is an option. Move it out of keywords.")
-        # These games end at a limit of their own, which a stage could only shorten.
-        if "max_episode_steps" in options and hasattr(self._module(task), "parallel_env"):
-            if "max_cycles" in given:
-                raise ConfigError("max_cycles and max_episode_steps exclude each other. Keep one.")
-            steps = checked("max_episode_steps", Count, options.pop("max_episode_steps"))
-            given["max_cycles"] = steps * checked("frame_skip", Skip, options.get("frame_skip", 1))
+        if hasattr(self._module(task), "parallel_env"):
+            take_episode_limit(options, given, "max_cycles")
         keywords = self._constructor(task).fitted({**settings.keywords, **given})
         return settings.replace(keywords=keywords)  # type: ignore[no-any-return]
 

@@ -8,9 +8,9 @@ from typing import Any
 from envloom.core.batched_simulator import BatchedPath, BatchedSimulator
 from envloom.core.benchmark import Benchmark
 from envloom.core.simulator import Simulator
-from envloom.core.suite import Recipe, Settings, Suite
+from envloom.core.suite import Recipe, Settings
 from envloom.suites._mujoco import batched_path
-from envloom.suites._time_limit import take_episode_limit
+from envloom.suites._time_limit import TimeLimitedSuite
 from envloom.suites.dmc.formulas import DMC_TASKS
 from envloom.suites.dmc.settings import DmcSettings
 from envloom.suites.dmc.tasks import ALIASES, TASKS, default_camera
@@ -18,7 +18,7 @@ from envloom.support.extras import install_command
 from envloom.support.values import fold
 
 
-class Dmc(Suite):
+class Dmc(TimeLimitedSuite):
     name = "dmc"
     settings = DmcSettings
     default_protocol = "dmc2gym"
@@ -40,10 +40,9 @@ class Dmc(Suite):
         return f"dm-control is not installed{caveat}. Run: {install_command('dmc')}"
 
     def configure(self, task: str, settings: Any, options: dict[str, Any]) -> Settings:
-        take_episode_limit(options)
         if settings.replace(camera=options.get("camera")).camera == default_camera(task):
             options["camera"] = None  # the same plan, with the same hash
-        return settings  # type: ignore[no-any-return]
+        return super().configure(task, settings, options)
 
     def simulator(self, recipe: Recipe) -> Simulator:
         from envloom.suites.dmc.simulator import DmcSimulator

@@ -13,8 +13,9 @@ from pydantic import BeforeValidator, Field
 
 from envloom.core.batched_simulator import BatchedPath
 from envloom.core.simulator import Simulator
-from envloom.core.suite import Recipe, Settings, Suite
+from envloom.core.suite import Recipe, Settings
 from envloom.errors import ConfigError, RefusedOptionError, brief, unknown
+from envloom.suites._time_limit import TimeLimitedSuite
 from envloom.suites.gym import families, packages
 from envloom.suites.gym.ale_ids import ale_keywords, is_ale
 from envloom.suites.gym.batched_paths import path_of
@@ -22,7 +23,8 @@ from envloom.suites.gym.layers import prepared
 from envloom.suites.gym.old_gym import as_gymnasium
 from envloom.suites.gym.simulator import GymSimulator
 from envloom.support.keywords import Constructor
-from envloom.support.values import Count, Skip, checked, fold
+from envloom.support.limits import NO_LIMIT
+from envloom.support.values import Count, EpisodeSteps, Skip, checked, fold
 
 _CHEAP_FAMILIES = ("gymnasium.envs.classic_control.", "gymnasium.envs.toy_text.")
 _CHEAP_STEP_SECONDS = 1e-5
@@ -49,7 +51,7 @@ class GymSettings(Settings):
     """Keep these entries of a dict observation, and join them in this order into one vector."""
 
 
-class Gym(Suite):
+class Gym(TimeLimitedSuite):
     name = "gym"
     settings = GymSettings
     packages = ("mujoco", "box2d", "gymnasium-robotics")
@@ -67,11 +69,13 @@ class Gym(Suite):
         importlib.import_module("ale_py")
         packages.register_known(task)
         stem = fold(task.rpartition("-v")[0] or task)
-        if any(fold(name).startswith(f"{stem}v") for name in families.FETCH_IDS):
-            families.register_fetch(task)
+        if stem.startswith(families.ROBOTICS_STEMS) and task not in gymnasium.registry:
+            families.register_robotics(task)
         by_folded = {fold(name): name for name in self.tasks()}
         if fold(task) in by_folded:
             return by_folded[fold(task)]
+        if in_ale := by_folded.get(f"ale/{fold(task)}"):
+            raise unknown("Gymnasium id", task, [], f"Did you mean {in_ale!r}?")
         versions = [name for name in self.tasks() if fold(name.rpartition("-v")[0]) == stem]
         if versions:
             latest = max(versions, key=lambda name: parse_env_id(name)[2] or 0)
@@ -103,11 +107,11 @@ class Gym(Suite):
         given = {**(listed or {}), **options.pop("extra", {})}
         keywords = {**settings.keywords, **given}
         if not task:
-            if keywords or options.get("time_limit", settings.time_limit):
-                raise RefusedOptionError(
-                    "A factory takes no keywords or time_limit. Give them inside the factory."
-                )
-            return settings  # type: ignore[no-any-return]
+            if options.get("time_limit", settings.time_limit) not in (None, NO_LIMIT):
+                raise RefusedOptionError("A factory takes no time_limit. Give max_episode_steps.")
+            if checked("max_episode_steps", EpisodeSteps, options.get("max_episode_steps", 1)) < 0:
+                super().configure(task, settings, options)
+            return settings.replace(keywords=keywords)  # type: ignore[no-any-return]
         if is_ale(gymnasium.registry[task]):
             keywords |= ale_keywords(options, given)
         keywords = _constructor(task).fitted(keywords)
@@ -115,8 +119,6 @@ class Gym(Suite):
             raise RefusedOptionError(f"{task} cannot honour renderer: it does not run on MuJoCo.")
         if "max_episode_steps" in keywords:
             raise ConfigError("max_episode_steps is an option. Move it out of keywords.")
-        if options.get("time_limit") and "max_episode_steps" in options:
-            raise ConfigError("time_limit and max_episode_steps exclude each other. Keep one.")
         own_skip = {**gymnasium.registry[task].kwargs, **keywords}.get("frameskip", 1)
         skip = checked("frame_skip", Skip, options.get("frame_skip", 1))
         if "frame_skip" in options and own_skip != 1:
@@ -124,10 +126,15 @@ class Gym(Suite):
                 f"{task} skips frames by itself, so frame_skip={skip} would not hold. "
                 "Add a protocol, such as protocol='raw'."
             )
-        limit = settings.time_limit
-        if options.get("max_episode_steps") is not None:
-            limit = skip * checked("max_episode_steps", Count, options.pop("max_episode_steps"))
-        return settings.replace(keywords=keywords, time_limit=limit)  # type: ignore[no-any-return]
+        return super().configure(task, settings.replace(keywords=keywords), options)
+
+    def time_limit(self, recipe: Recipe) -> int | None:
+        spec = gymnasium.registry.get(recipe.task)
+        return super().time_limit(recipe) or (spec.max_episode_steps if spec else None)
+
+    def reset_options(self, task: str) -> Sequence[str] | None:
+        spec = gymnasium.registry.get(task)
+        return None if spec is None or spec.additional_wrappers else families.reset_options(spec)
 
     def step_seconds(self, recipe: Recipe) -> float | None:
         spec = gymnasium.registry.get(recipe.task)
@@ -140,9 +147,10 @@ class Gym(Suite):
         if settings.pixels or recipe.render_mode:
             keywords["render_mode"] = recipe.render_mode or "rgb_array"
         task = self.canonical_task(recipe.task)
+        limit = -1 if settings.time_limit == NO_LIMIT else settings.time_limit
         with families.loading(gymnasium.registry[task]):
             try:
-                env = gymnasium.make(task, max_episode_steps=settings.time_limit, **keywords)
+                env = gymnasium.make(task, max_episode_steps=limit, **keywords)
             except gymnasium.error.DependencyNotInstalled:
                 raise
             except _BAD_KEYWORD_ERRORS as error:

@@ -20,6 +20,18 @@ FETCH_IDS = tuple(
     for task in ("Reach", "Push", "Slide", "PickAndPlace")
     for reward in ("", "Dense")
 )
+ROBOTICS_STEMS = (
+    *("fetch", "pointmaze", "antmaze", "adroithand", "frankakitchen"),
+    *("handreach", "handmanipulate"),
+)
+"""How Gymnasium-Robotics' ids begin, without case and separators."""
+_RESET_OPTIONS = {
+    "gymnasium.envs.classic_control.pendulum": ("x_init", "y_init"),
+    "gymnasium.envs.classic_control.": ("low", "high"),
+    "gymnasium.envs.box2d.car_racing": ("randomize",),
+    **{f"gymnasium.envs.{family}.": () for family in ("box2d", "toy_text", "mujoco")},
+    "ale_py.": (),
+}
 _EXTRAS = {
     "gymnasium.envs.mujoco.": "mujoco",
     "gymnasium.envs.box2d.": "box2d",
@@ -37,6 +49,12 @@ def may_use_mujoco(spec: EnvSpec) -> bool:
     return not str(spec.entry_point).startswith(_WITHOUT_MUJOCO)
 
 
+def reset_options(spec: EnvSpec) -> tuple[str, ...] | None:
+    """Those that Gymnasium's and ALE's own environments read. They ignore any other."""
+    entry = str(spec.entry_point)
+    return next((keys for start, keys in _RESET_OPTIONS.items() if entry.startswith(start)), None)
+
+
 def is_retired(spec: EnvSpec) -> bool:
     """Whether an id is still registered, though it needs a MuJoCo of years ago."""
     entry = str(spec.entry_point)
@@ -45,7 +63,7 @@ def is_retired(spec: EnvSpec) -> bool:
     return "_raise_mujoco_py_error" in entry or entry.startswith("gymnasium.envs.mujoco.pusher_v4")
 
 
-def register_fetch(task: str) -> None:
+def register_robotics(task: str) -> None:
     with _naming_extra(task, "robotics"):
         _import_robotics()
 

@@ -8,13 +8,14 @@ from pydantic import Field
 
 from envloom.core.model import ModelEnv
 from envloom.core.simulator import Simulator
-from envloom.core.suite import Recipe, Settings, Suite
-from envloom.errors import ConfigError, RefusedOptionError
+from envloom.core.suite import Recipe, Settings
+from envloom.errors import RefusedOptionError
+from envloom.suites._time_limit import TimeLimitedSuite
 from envloom.suites.gym.simulator import GymSimulator
 from envloom.suites.toy.chain import Chain
 from envloom.suites.toy.counter import LONGEST, Counter
 from envloom.suites.toy.maze import Maze
-from envloom.support.values import Count, Skip, checked
+from envloom.support.values import Count
 
 _MAZE_STEPS = 200
 _STEP_SECONDS = 3e-5
@@ -39,7 +40,7 @@ class ToySettings(Settings):
     """In the task's own steps. The mazes have 200 by default, the others none."""
 
 
-class Toy(Suite):
+class Toy(TimeLimitedSuite):
     name = "toy"
     settings = ToySettings
 
@@ -48,19 +49,16 @@ class Toy(Suite):
 
     def configure(self, task: str, settings: Any, options: dict[str, Any]) -> Settings:
         _require_own(task, [*settings.chosen_values(), *options])
-        if options.get("max_episode_steps") is not None:
-            if options.get("time_limit"):
-                raise ConfigError("time_limit and max_episode_steps exclude each other. Keep one.")
-            steps = checked("max_episode_steps", Count, options.pop("max_episode_steps"))
-            skip = checked("frame_skip", Skip, options.get("frame_skip", 1))
-            settings = settings.replace(time_limit=steps * skip)
-        return settings  # type: ignore[no-any-return]
+        return super().configure(task, settings, options)
+
+    def time_limit(self, recipe: Recipe) -> int | None:
+        return recipe.settings.time_limit or (_MAZE_STEPS if "maze" in recipe.task else None)
 
     def step_seconds(self, recipe: Recipe) -> float | None:
         return _STEP_SECONDS
 
     def simulator(self, recipe: Recipe) -> Simulator:
-        settings, limit = recipe.settings, recipe.settings.time_limit
+        settings, limit = recipe.settings, self.time_limit(recipe)
         model: ModelEnv
         if recipe.task == "abc":
             booleans = {name: getattr(settings, name) for name in _ABC_BOOLEANS}
@@ -69,7 +67,6 @@ class Toy(Suite):
             model = Counter(settings.length or 3)
         else:
             model = Maze(swapped=recipe.task == "maze1", render_mode=recipe.render_mode)
-            limit = limit or _MAZE_STEPS
         return GymSimulator(TimeLimit(model, limit) if limit else model)
 
 
