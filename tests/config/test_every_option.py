@@ -216,7 +216,7 @@ CASES = {
     "game_mode": case(3, differs, refused=GYM, steps=40, frame_skip=8),
     "difficulty": case(1, differs, refused=GYM - {ALE}, steps=40, frame_skip=8),
     "time_limit": case(5, lasts(5), refused=ATARI | {FACTORY, TEAM}),
-    "keywords": case({"reward": 6.0}, rewards(lambda plain: 2 * plain), set(KINDS) - {ID}),
+    "keywords": case({"reward": 6.0}, rewards(lambda plain: 2 * plain), set(KINDS) - {ID, FACTORY}),
     "observation_keys": case("goal", None, refused=KINDS),
 }
 RENDERED = case(True, shape(lambda height, width, _: (2 * height, width, 3)), refused={TEAM})

@@ -40,6 +40,13 @@ def test_max_episode_steps_replaces_a_factorys_limit(factory, frame_skip, steps)
     assert env.spec.max_episode_steps == episode(env)[0] == steps
 
 
+def test_the_option_lengthens_in_a_saved_plan_too_and_a_stage_only_cuts():
+    plan = envloom.describe(pendulum, max_episode_steps=300)
+    assert episode(envloom.make(plan))[0] == 300
+    assert episode(envloom.make(plan.to_dict(), name=pendulum))[0] == 300
+    assert episode(envloom.make(pendulum, extra_stages=[envloom.stages.Limit(300)]))[0] == 200
+
+
 def test_a_factorys_statistics_see_the_longer_episode():
     env = envloom.make(lambda: RecordEpisodeStatistics(pendulum()), max_episode_steps=600)
     assert episode(env)[1]["episode"]["l"] == 600

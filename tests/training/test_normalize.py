@@ -56,7 +56,7 @@ def test_equals_sb3_in_every_bit(missing, is_dict):
     try:
         from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
     except ImportError:
-        missing("run `make sb3`")
+        missing("run `make trainers`")
     wrap = Labelled if is_dict else lambda env: env
     factories = [lambda length=length: wrap(pendulum(length)) for length in (7, 11, 30)]
     keys = ["body"] if is_dict else None

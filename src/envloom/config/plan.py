@@ -65,6 +65,8 @@ class Plan:
     """False for a plan stored when sets, dataclasses and the like counted by their type."""
     factory_task: str | None = None
     """What its factory was seen to make, such as gym/CartPole-v1."""
+    replaces_limit: bool = False
+    """Whether its `Limit` came from `max_episode_steps`, and so replaces its factory's own."""
     stored: Mapping[str, Any] | None = dataclasses.field(default=None, init=False)
     """What `from_dict` was given."""
 
@@ -253,6 +255,7 @@ class Plan:
         """Plain JSON data, which is itself a config."""
         if self.stored is not None:
             return copy.deepcopy(dict(self.stored))
+        about = {"module": self.module, "replaces_limit": self.replaces_limit}
         return {
             FORMAT_KEY: FORMAT_VERSION,
             "name": self.name if self.factory is None else None,
@@ -268,7 +271,7 @@ class Plan:
             ],
             "wrappers": self._wrapper_names,
             **({"files": dict(self.files)} if self.files else {}),
-            "about": {"hash": self.hash, **({"module": self.module} if self.module else {})},
+            "about": {"hash": self.hash, **{key: value for key, value in about.items() if value}},
         }
 
     def to_dict(self) -> dict[str, Any]:

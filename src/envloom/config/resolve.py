@@ -128,6 +128,8 @@ def resolve(
         factory=factory,
         wrappers=wrappers,
         module=task.module,
+        replaces_limit=bool(factory)
+        and ("max_episode_steps" in given or about.get("replaces_limit") is True),
         files=files,
         captured=_captured(draft, factory, wrappers),
     )

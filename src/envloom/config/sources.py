@@ -66,7 +66,11 @@ def _read(config: Any) -> Mapping[str, Any]:
             FORMAT_KEY: FORMAT_VERSION,
             "name": config.factory or config.name,
             "simulator": config.settings.values(),
-            "about": {"module": config.module, "hash": config.hash},
+            "about": {
+                "module": config.module,
+                "hash": config.hash,
+                "replaces_limit": config.replaces_limit,
+            },
             **{key: getattr(config, key) for key in _PLAN_FIELDS},
         }
     if is_file_name(config):

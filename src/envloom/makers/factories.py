@@ -60,14 +60,16 @@ def task_of(simulator: Simulator) -> str | None:
 
 def fit_limit(simulator: Simulator, plan: Plan) -> None:
     """`max_episode_steps` replaces a factory's `TimeLimit`, as it does an id's, or is refused."""
-    frames = _frames_asked(plan)
+    frames = _frames_asked(plan) if plan.replaces_limit else None
     if frames is None:
         return
     env: Any = simulator.as_env()
     if not any(isinstance(layer, TimeAwareObservation) for layer in layers(env)):
         _lengthen(env, frames)
     game = getattr(simulator, "env", env)
-    own = [vars(getattr(game, "unwrapped", game)).get(name) for name in _OWN_LIMITS]
+    base = vars(getattr(game, "unwrapped", game))
+    held = {**getattr(base.get("env"), "__dict__", {}), **base}  # SISL's games lie one further in
+    own = [held.get(name) for name in _OWN_LIMITS]
     limit = min((n for n in (limit_of(env), *own) if type(n) is int and n > 0), default=frames)
     if limit < frames:
         raise RefusedOptionError(
