@@ -1,9 +1,11 @@
 """Ways in which an environment can hold state, and an environment made of any mix of them.
 
 Each way has `build` for the constructor, `begin` for a reset, and `move`, which gives a number.
+Stored snapshots name this code, so add ways and change none.
 """
 
 import collections
+import csv
 import ctypes
 import dataclasses
 import enum
@@ -117,7 +119,7 @@ class Aliases(Way):
         return sum(self.nested["itself"]["bag"][1])
 
 
-@kept
+@refused(r"\.cells' is a set")
 class SetInOrder(Way):
     def build(self, env):
         self.cells = set()
@@ -172,7 +174,7 @@ class ClosuresOfAnEpisode(Way):
         return self.level()
 
 
-@kept
+@refused(r"changes 'self.(visits|__class__.latest)")
 class ClassAttributes(Way):
     visits = collections.Counter()  # noqa: RUF012
 
@@ -186,7 +188,7 @@ _total = 0
 _heights = np.zeros(7)
 
 
-@kept
+@refused("changes '(_total|_heights|calls)")
 class Globals(Way):
     def move(self, env, action, calls=[]):  # noqa: B006
         global _total
@@ -206,7 +208,7 @@ class Tally:
         return cls.instance
 
 
-@kept
+@refused("'(calls|Tally|cls).* outside")
 class SingletonAndKeywordDefault(Way):
     def move(self, env, action, *, calls=[]):  # noqa: B006
         calls.append(action)
@@ -319,7 +321,7 @@ class Buffers(Way):
         return self.raw.value + self.text.tell() + self.local.sum + sum(counts)
 
 
-@kept
+@refused(r"global generator of numpy\.random")
 class Fixtures(Way):
     def build(self, env):
         self.log, self.lock = logging.getLogger("mixed"), threading.Lock()
@@ -331,7 +333,7 @@ class Fixtures(Way):
         return np.random.rand() if self.noise else action  # noqa: NPY002
 
 
-@kept
+@refused("engine' holds a Connection")
 class CounterBesideAnEngine(Way):
     def build(self, env):
         self.engine, self.episodes = sqlite3.connect(":memory:"), 0
@@ -346,7 +348,7 @@ class CounterBesideAnEngine(Way):
         return position
 
 
-@kept
+@refused("script' holds a generator")
 class ScriptOfAnEpisode(Way):
     def begin(self, env):
         self.script = (int(env.np_random.integers(9)) + at for at in range(20))
@@ -370,7 +372,7 @@ class PythonsGenerator(Way):
         return self.goal
 
 
-@refused(r"numpy\.random\.default_rng")
+@refused(r"random\.default_rng")
 class NewGenerators(Way):
     def move(self, env, action):
         return np.random.default_rng().random()
@@ -412,3 +414,85 @@ class ScriptOfAllEpisodes(Way):
 
     def move(self, env, action):
         return self.level
+
+
+@kept
+class CellsInSets(Way):
+    def begin(self, env):
+        self.coins = {(int(x), int(y)) for x, y in env.np_random.integers(7, size=(20, 2))}
+        self.visited, self.recent = set(), collections.deque(maxlen=3)
+
+    def move(self, env, action):
+        here = action, env.steps % 7
+        self.recent.append(here)
+        self.visited |= {here}
+        self.coins.discard(here)
+        picture = np.zeros((7, 7))
+        for x, y in self.coins:
+            picture[x, y] = 1
+        left = sorted(self.coins - self.visited)
+        nearest = min((abs(x - action) for x, _ in self.coins), default=0)
+        is_near = any(cell in self.coins for cell in self.recent)
+        return picture[action].sum() + len(left) + nearest + is_near + sum(1 for _ in self.visited)
+
+
+class Phase:
+    def __init__(self, pay):
+        self.pay = pay
+
+
+DAY, NIGHT = Phase(1), Phase(2)
+LEVELS = [np.arange(7.0), np.arange(7.0) ** 2]
+LOG = []
+
+
+@kept
+class ConstantsOfTheModule(Way):
+    def begin(self, env):
+        self.phase, self.level = DAY, LEVELS[env.np_random.integers(2)][::-1]
+        self.copy = LEVELS[0].copy()
+
+    def move(self, env, action):
+        self.phase = NIGHT if self.phase is DAY else DAY
+        self.copy[action] += 1
+        reward = self.level[action]
+        reward += self.phase.pay
+        return reward + self.copy.sum()
+
+
+@kept
+class WritesOnly(Way):
+    moves = 0
+
+    def build(self, env):
+        self.log, self.lock = logging.getLogger("mixed"), threading.Lock()
+
+    def move(self, env, action):
+        with self.lock:
+            self.log.debug("moved")
+        LOG.append(action)
+        WritesOnly.moves += 1
+        return action
+
+
+def goal_at(place):
+    return lambda action: abs(action - place[0])
+
+
+@kept
+class FunctionsOfAnEpisode(Way):
+    def begin(self, env):
+        self.distance = goal_at(env.np_random.random(1))
+        self.draw = np.random.default_rng(env.np_random.integers(99)).random
+
+    def move(self, env, action):
+        return self.distance(action) + self.draw()
+
+
+@refused(r"\.rows' holds a reader")
+class RowsOfAFile(Way):
+    def build(self, env):
+        self.rows = csv.reader(str(number) for number in itertools.count())
+
+    def move(self, env, action):
+        return int(next(self.rows)[0])

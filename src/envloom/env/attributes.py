@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from envloom.core.stage import Role, Stage
-from envloom.env.wrapper_kinds import layers
+from envloom.core.wrappers import layers
 from envloom.errors import ConfigError, UnsupportedError, unknown
 from envloom.stages.reward_functions import RewardFunction
 from envloom.stages.rewards import RewardMap

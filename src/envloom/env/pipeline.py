@@ -14,7 +14,7 @@ from envloom.core.seeding import checked_seed
 from envloom.core.simulator import NOT_BEGUN, ResetOptions, Simulator, SimulatorEnv, Transition
 from envloom.core.simulator_kinds import EnvSimulator
 from envloom.core.stage import Stage, StagedEnv, copied
-from envloom.core.trial_budget import trials_within
+from envloom.core.wrappers import layers
 from envloom.env.attributes import as_steps_reward, missing_attribute
 from envloom.env.binding import begin_without_playing, bind_stages, collecting_frames
 from envloom.env.compact_snapshot import compact_snapshot
@@ -23,7 +23,6 @@ from envloom.env.score_tap import Tap, tap_beneath, wrapper_above_score
 from envloom.env.scoreboard import Scoreboard
 from envloom.env.snapshot import Snapshot, state_for
 from envloom.env.twins import reduce_to_twin
-from envloom.env.wrapper_kinds import layers
 from envloom.errors import ClosedError, OrderError, RefusedSnapshotError, SnapshotError
 from envloom.stages.endings import EndOnLifeLoss
 from envloom.stages.lookup import is_wrapped
@@ -312,7 +311,7 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
         shared = ("kind", "name") if simulator_only else self.identity
         state = state_for({k: v for k, v in self.identity.items() if k in shared}, snapshot)
         before = None
-        with contextlib.suppress(RefusedSnapshotError), trials_within(0):
+        with contextlib.suppress(RefusedSnapshotError):
             before = self.save_state() if self.has_begun else None
         try:
             self.load_state(state, simulator_only)

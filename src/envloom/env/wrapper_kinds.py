@@ -2,7 +2,6 @@
 
 import dis
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
@@ -24,14 +23,6 @@ _LEAVE_SCORES_ALONE = (
     gymnasium.wrappers.OrderEnforcing,
     gymnasium.wrappers.PassiveEnvChecker,
 )
-
-
-def layers(env: Any) -> Iterator[Any]:
-    """The environment's layers from the outside in, those in old Gym's interface too."""
-    yield env
-    is_wrapper = "Wrapper" in _class_names(env) or getattr(type(env), "wraps_old_gym", False)
-    if is_wrapper and "env" in vars(env):
-        yield from layers(env.env)
 
 
 def keeps_statistics(layer: Any) -> bool:

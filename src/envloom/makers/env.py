@@ -143,7 +143,7 @@ def build(
             for wrapper in plan.wrappers:
                 wrapped = wrapper(wrapped)
             # This outer layer scores a game that one of the wrappers cuts short.
-            env = outermost(GymSimulator(wrapped))
+            env = outermost(GymSimulator(wrapped, plan.wrappers))
             _declare(env, plan)
     except BaseException:
         simulator.close()

@@ -10,8 +10,8 @@ from envloom.config.plan import Plan
 from envloom.core.simulator import Simulator
 from envloom.core.stage import Role
 from envloom.core.team import TeamSimulator
+from envloom.core.wrappers import layers
 from envloom.env.pipeline import Pipeline
-from envloom.env.wrapper_kinds import layers
 from envloom.errors import RefusedOptionError
 from envloom.makers.specs import limit_of
 from envloom.stages import Limit
@@ -38,7 +38,9 @@ def simulator_from(plan: Plan) -> Simulator:
             "factory."
         )
     simulator = (
-        simulator_of(env, factory, plan.tuned) if is_pettingzoo(env) else GYM.adopt(env, settings)
+        simulator_of(env, factory, plan.tuned)
+        if is_pettingzoo(env)
+        else GYM.adopt(env, settings, factory)
     )
     if plan.render_mode not in (None, simulator.render_mode, f"{simulator.render_mode}_list"):
         simulator.close()

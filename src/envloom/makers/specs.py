@@ -14,8 +14,8 @@ from envloom.config.hashing import OBJECT_KEY
 from envloom.config.plan import Plan
 from envloom.config.sources import ENTRY_POINT
 from envloom.core.stage import Role, Stage
+from envloom.core.wrappers import layers
 from envloom.env.pipeline import Pipeline
-from envloom.env.wrapper_kinds import layers
 from envloom.stages import Limit
 from envloom.support.limits import NO_LIMIT
 

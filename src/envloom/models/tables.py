@@ -16,7 +16,7 @@ from envloom.makers.env import make
 from envloom.stages import Features, FunctionReward, Limit, LinearReward, TabularReward
 from envloom.stages.features import discrete_index
 from envloom.stages.lookup import _layers
-from envloom.suites.gym.state import EpisodeLog
+from envloom.suites.gym.box2d import EpisodeLog
 
 _MOST_DENSE_ENTRIES = 2**27
 _MOST_PAIRS = 2**22

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-import gymnasium
-from gymnasium.vector import VectorWrapper
-
 from envloom.core.stage import StagedEnv
+from envloom.core.wrappers import layers
 from envloom.errors import unknown
 
 
@@ -38,8 +36,7 @@ def unwrap(env: Any, until: str | type | None = None) -> Any:
 
 
 def _layers(env: Any) -> Iterator[Any]:
-    yield env
-    if isinstance(env, StagedEnv):
-        yield from reversed(env.stages)
-    if isinstance(env, gymnasium.Wrapper | VectorWrapper):
-        yield from _layers(env.env)
+    for layer in layers(env):
+        yield layer
+        if isinstance(layer, StagedEnv):
+            yield from reversed(layer.stages)

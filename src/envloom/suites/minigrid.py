@@ -20,8 +20,8 @@ from pydantic import Field
 from envloom.core.simulator import ResetOptions, Simulator, Transition
 from envloom.core.suite import Recipe, Settings
 from envloom.errors import UnsupportedError
+from envloom.snapshots import EnvState
 from envloom.suites._time_limit import TimeLimitedSuite
-from envloom.suites.gym.objects.keeper import ObjectKeeper
 from envloom.support.extras import install_command
 from envloom.support.values import Count, fold
 
@@ -51,6 +51,7 @@ class MiniGridSimulator(Simulator):
         game: Any = gymnasium.make(gymnasium.spec(env_id), **limit).unwrapped
         self.game, self.action_space = game, game.action_space
         game.gen_obs = self._look
+        self._state = EnvState(game)
         shape = (game.agent_view_size,) * 2
         if settings.view == "full":
             shape = (game.height, game.width) if settings.pixels else (game.width, game.height)
@@ -104,16 +105,12 @@ class MiniGridSimulator(Simulator):
         return self.game.get_frame() if self.render_mode else None
 
     def save(self) -> Any:
-        game = self._keeper.save({"look": self.game.gen_obs}, may_replay=False).state
+        game = self._state.save()
         return {"game": game, "seen": copy.deepcopy(self._seen), "succeeded": self._succeeded}
 
     def load(self, state: Any) -> None:
-        self._keeper.load(state["game"], {"look": self.game.gen_obs})
+        self._state.load(state["game"])
         self._seen, self._succeeded = copy.deepcopy(state["seen"]), state["succeeded"]
-
-    @functools.cached_property
-    def _keeper(self) -> ObjectKeeper:
-        return ObjectKeeper([self.game], self.game, {"look": self.game.gen_obs})
 
     def _look(self) -> dict[str, Any]:
         game = self.game

@@ -12,7 +12,6 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from envloom.core.simulator import ResetOptions
-from envloom.core.trial_budget import trials_within
 from envloom.env.pipeline import Pipeline
 from envloom.errors import ConfigError, RefusedSnapshotError, SnapshotError, UnsupportedError
 from envloom.vector.buffers import ALL, ShardSpec, StepBuffers
@@ -21,8 +20,6 @@ from envloom.vector.infos import FINAL_INFO, RESTARTED, InfoColumn, select
 Seeds = Sequence[int | None] | None
 """One for each row, or None for an autoreset."""
 _NO_ROWS = np.empty(0, np.intp)
-_SECONDS_OF_TRIALS = 0.5
-"""So that a snapshot of many environments is in time for a pre-emption."""
 
 
 @dataclasses.dataclass
@@ -169,15 +166,10 @@ class Shard(abc.ABC):
         return [self.batched]
 
     def save(self, rows: np.ndarray) -> list[Any]:
-        with trials_within(_SECONDS_OF_TRIALS):
-            return [
-                {
-                    "ended": bool(self._due[row]),
-                    "lost": row in self._lost,
-                    "env": self.save_row(row),
-                }
-                for row in rows.tolist()
-            ]
+        return [
+            {"ended": bool(self._due[row]), "lost": row in self._lost, "env": self.save_row(row)}
+            for row in rows.tolist()
+        ]
 
     def load(
         self, rows: np.ndarray, states: list[Any], guarded: int, simulator_only: bool
@@ -188,7 +180,7 @@ class Shard(abc.ABC):
         """
         self._undo = self.buffers.handed_over = None
         if guarded:
-            with contextlib.suppress(RefusedSnapshotError), trials_within(0):
+            with contextlib.suppress(RefusedSnapshotError):
                 self._undo = self.save(rows[:guarded])
             self._load(rows[:guarded].tolist(), states[:guarded], simulator_only)
         if guarded < len(rows):

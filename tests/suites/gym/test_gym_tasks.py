@@ -9,7 +9,7 @@ import pytest
 
 import envloom
 from envloom.suites._mujoco.loading import compiling
-from envloom.suites.gym import state
+from envloom.suites.gym import box2d
 from envloom.support.extras import install_command
 from envloom.testing import check
 
@@ -63,7 +63,7 @@ def test_bipedal_walker_resumes_in_a_later_episode(tmp_path):
 
 
 def test_bipedal_walker_refuses_a_replay_past_the_limit_until_it_is_seeded(monkeypatch):
-    monkeypatch.setattr(state, "MOST_REPLAYED_STEPS", 10)
+    monkeypatch.setattr(box2d, "MOST_REPLAYED_STEPS", 10)
     with envloom.make("BipedalWalker-v3", max_episode_steps=3) as env:
         env.reset()
         play(env, 7)

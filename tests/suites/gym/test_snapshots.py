@@ -1,5 +1,4 @@
 import sqlite3
-import time
 
 import gymnasium
 import numpy as np
@@ -7,7 +6,7 @@ import pytest
 from gymnasium import wrappers
 
 import envloom
-from envloom.suites.gym import state
+from envloom.suites.gym import box2d
 
 from support.counter import Counter
 from support.replays import assert_resumes, assert_same, play
@@ -23,30 +22,6 @@ PLAIN_IDS = [
     "Pendulum-v1",
     "Taxi-v4",
 ]
-
-
-class Engine(sqlite3.Connection):
-    def __init__(self):
-        super().__init__(":memory:")
-
-
-class Drifter(gymnasium.Env):
-    """Keeps its position inside an opaque engine, as MuJoCo and Box2D do."""
-
-    def __init__(self, bias=lambda: 0.0):
-        self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (1,), np.float64)
-        self.action_space = gymnasium.spaces.Box(-1, 1, (1,), np.float64)
-        self.engine = Engine()
-        self.bias = bias
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.engine.position = self.np_random.normal(size=1) + (options or {}).get("shift", 0)
-        return self.engine.position, {}
-
-    def step(self, action):
-        self.engine.position = self.engine.position + action + self.np_random.normal() + self.bias()
-        return self.engine.position, float(self.engine.position[0]), False, False, {}
 
 
 @pytest.mark.parametrize("name", PLAIN_IDS)
@@ -106,46 +81,28 @@ def test_an_attribute_made_after_the_snapshot_is_gone_after_the_restore():
         assert env.step(0)[1] == 1
 
 
-@pytest.mark.parametrize("before", [5, 25], ids=["seeded episode", "later episode"])
-def test_an_opaque_engine_replays_its_episode(before, tmp_path):
-    assert_resumes(lambda: envloom.make(Drifter, max_episode_steps=10), tmp_path / "s", before)
-
-
-@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])
-def test_a_replay_allows_for_wrappers_that_draw_from_the_same_generator(bits, tmp_path):
-    class OwnGenerator(Drifter):
-        def reset(self, *, seed=None, options=None):
-            self.np_random = np.random.Generator(bits(5))
-            return super().reset()
-
+def test_a_replay_allows_for_wrappers_that_draw_from_the_same_generator(tmp_path):
     def sticky():
-        return wrappers.StickyAction(OwnGenerator(), 0.5)
+        return wrappers.StickyAction(gymnasium.make("LunarLander-v3"), 0.5)
 
     assert_resumes(lambda: envloom.make(sticky), tmp_path / "saved")
 
 
-def test_a_replay_uses_the_options_and_actions_as_they_were_given():
-    with envloom.make(Drifter) as env:
-        options, action = {"shift": 100}, np.ones(1)
-        env.reset(options=options)
+def test_a_replay_uses_the_actions_as_they_were_given():
+    with envloom.make("LunarLanderContinuous-v3") as env:
+        action = np.ones(2, np.float32)
+        env.reset()
         observation = env.step(action)[0]
-        options["shift"] = action[0] = 0
+        action[0] = 0
         assert_same(env.restore(env.snapshot()), observation)
 
 
-def test_an_engine_that_reads_the_clock_is_refused():
-    with envloom.make(lambda: Drifter(time.perf_counter)) as env:
-        env.reset(seed=0)
-        with pytest.raises(envloom.UnsupportedError, match="plays on differently"):
-            env.snapshot()
-
-
 def test_a_replay_on_another_build_is_an_error_and_needs_a_reset(monkeypatch):
-    with envloom.make(Drifter) as env:
+    with envloom.make("LunarLander-v3") as env:
         env.reset(seed=0)
         play(env, 3)
-        snapshot, step = env.snapshot(), Drifter.step
-        monkeypatch.setattr(Drifter, "step", lambda self, action: step(self, action / 2))
+        snapshot = env.snapshot()
+        monkeypatch.setattr(env.unwrapped, "gravity", -5)
         with pytest.raises(envloom.SnapshotError, match="ended in another state"):
             env.restore(snapshot)
         with pytest.raises(gymnasium.error.ResetNeeded):
@@ -153,8 +110,8 @@ def test_a_replay_on_another_build_is_an_error_and_needs_a_reset(monkeypatch):
 
 
 def test_an_episode_too_long_to_replay_is_refused(monkeypatch):
-    monkeypatch.setattr(state, "MOST_REPLAYED_STEPS", 5)
-    with envloom.make(Drifter) as env:
+    monkeypatch.setattr(box2d, "MOST_REPLAYED_STEPS", 5)
+    with envloom.make("LunarLander-v3") as env:
         env.reset()
         play(env, 5)
         env.restore(env.snapshot())

@@ -21,7 +21,7 @@ from envloom.suites.doom.controls import Controls
 from envloom.suites.doom.launch import launch
 from envloom.suites.doom.scenario import configured_game
 from envloom.suites.doom.screens import screen_reader
-from envloom.suites.gym.state import MOST_REPLAYED_STEPS
+from envloom.suites.gym.box2d import MOST_REPLAYED_STEPS
 
 _TICS_A_SECOND = 35
 _GOING_ON = (0.0, False, False)

@@ -161,17 +161,17 @@ class Gym(TimeLimitedSuite):
                     f"{task} cannot be made with {brief(settings.keywords)}: "
                     f"{type(cause).__name__}: {cause}"
                 ) from error
-        return self.adopt(env, settings)
+        return self.adopt(env, settings, keywords)
 
     def batched(self, recipe: Recipe) -> BatchedPath | str | None:
         return path_of(recipe, self.simulator)
 
-    def adopt(self, env: Any, settings: GymSettings) -> Simulator:
-        """The simulator for an environment that is already built."""
+    def adopt(self, env: Any, settings: GymSettings, given: Any) -> Simulator:
+        """The simulator for an environment that is already built, from a factory or keywords."""
         env = as_gymnasium(env)
         if isinstance(env, gymnasium.Env):
             env = prepared(env, settings.renderer, settings.pixels, settings.observation_keys)
-        return GymSimulator(env)
+        return GymSimulator(env, [given])
 
 
 def _constructor(task: str) -> Constructor:

@@ -5,9 +5,10 @@ from typing import Any
 import gymnasium
 from gymnasium import spaces
 
+from envloom.core.spaces import is_shareable
 from envloom.errors import ConfigError, RefusedOptionError
-from envloom.suites.gym import state
-from envloom.suites.gym.box2d import WorldLog
+from envloom.snapshots.stock import Keeper, chain, needs_keeper
+from envloom.suites.gym.box2d import EpisodeLog, WorldLog
 from envloom.support.values import choose
 
 Env = gymnasium.Env[Any, Any]
@@ -18,9 +19,9 @@ _ONE_WORLD = "gymnasium.envs.box2d.bipedal_walker"
 
 
 def prepared(env: Env, renderer: str, pixels: bool, keys: tuple[str, ...] | None) -> Env:
-    base = state.innermost(env)
+    *wrappers, base = chain(env)
     module = type(base).__module__
-    keeper: type[state.Keeper] = WorldLog if module == _ONE_WORLD else state.EpisodeLog
+    keeper: type[Keeper] = WorldLog if module == _ONE_WORLD else EpisodeLog
     if module.startswith(_STOCK_MUJOCO) or renderer != "gl":
         if getattr(base, "mujoco_renderer", None) is None:
             raise RefusedOptionError(f"{base} cannot honour renderer: it has no mujoco_renderer.")
@@ -28,7 +29,12 @@ def prepared(env: Env, renderer: str, pixels: bool, keys: tuple[str, ...] | None
 
         physics.draw_by(base, renderer)
         keeper = physics.KeptPhysics if module.startswith(_STOCK_MUJOCO) else keeper
-    env = state.with_keeper(env, keeper)
+    # ALE's sticky actions draw from a generator that no reset or attribute reaches.
+    if needs_keeper(base) and is_shareable(base.observation_space) and not hasattr(base, "ale"):
+        if wrappers:
+            wrappers[-1].env = keeper(base)
+        else:
+            env = keeper(base)
     if pixels and keys:
         raise ConfigError("pixels=True and observation_keys exclude each other. Keep one.")
     if pixels:

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from envloom.core.simulator import ResetOptions
 from envloom.core.spaces import Space
-from envloom.env.wrapper_kinds import layers
+from envloom.core.wrappers import layers
 from envloom.errors import ConfigError, brief
 
 _MEMBERS = ("step", "reset", "observation_space", "action_space")

@@ -7,11 +7,11 @@ import numpy as np
 
 from envloom.core.simulator import ResetOptions
 from envloom.errors import RefusedOptionError
+from envloom.snapshots.stock import Keeper, load_attributes, save_attributes
 from envloom.suites._mujoco.cameras import Renderer, gymnasium_view, open_renderer, ray_caster
 from envloom.suites._mujoco.loading import import_gymnasium_mujoco, import_mujoco
 from envloom.suites._mujoco.profiler import Unprofiled
 from envloom.suites._mujoco.saved import SavedPhysics
-from envloom.suites.gym.state import Keeper, load_attributes, save_attributes
 
 mujoco = import_mujoco()
 _LAYERS = ("render_depth", "render_segmentation")

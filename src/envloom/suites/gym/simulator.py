@@ -1,6 +1,7 @@
 """Any Gymnasium environment as a simulator."""
 
 import copy
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
@@ -8,15 +9,16 @@ import numpy as np
 
 from envloom.core.simulator import ResetOptions, Transition
 from envloom.core.simulator_kinds import EnvSimulator, array_reward
+from envloom.core.wrappers import layers
 from envloom.env.pipeline import Pipeline
-from envloom.env.wrapper_kinds import layers
 from envloom.errors import ConfigError, UnsupportedError, brief
-from envloom.suites.gym.env_state import EnvState
+from envloom.snapshots import EnvState
 from envloom.suites.gym.old_gym import as_gymnasium
 
 
 class GymSimulator(EnvSimulator):
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, given: Iterable[Any] = ()) -> None:
+        """`given` are the factory, wrappers or keywords that made `env`."""
         env = as_gymnasium(env)
         if not isinstance(env, gymnasium.Env):
             raise ConfigError(f"Expected a gymnasium.Env, and got {brief(env)}.")
@@ -24,7 +26,7 @@ class GymSimulator(EnvSimulator):
         self.observation_space = env.observation_space
         self.action_space = env.action_space
         self.render_mode = env.render_mode
-        self._state = EnvState(env)
+        self._state = EnvState(env, given)
         base: Any = env.unwrapped
         self._ale: Any = getattr(base, "ale", None)
         self.fire_action = None

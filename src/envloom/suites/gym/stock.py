@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 from envloom.core.simulator import Simulator
+from envloom.core.wrappers import layers
 
 _BOOKKEEPING = (
     "_elapsed_steps",
@@ -20,9 +20,7 @@ _DATA = (int, float, str, tuple, list, np.ndarray, np.generic)
 
 class StockEnv:
     def __init__(self, plain: Simulator) -> None:
-        self._layers: list[Any] = [plain.as_env()]
-        while isinstance(self._layers[-1], gymnasium.Wrapper):
-            self._layers.append(self._layers[-1].env)
+        self._layers = list(layers(plain.as_env()))
         self.base = self._layers[-1]
 
     def show(self, generator: tuple[Any, int], frames: int, has_begun: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""The kinds of NumPy's arrays and generators, and of pygame's shapes and surfaces."""
+"""The kinds of NumPy's, pandas', PyTorch's and pygame's objects."""
 
 import sys
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from envloom.core.seeding import generator_from_state
-from envloom.suites.gym.objects.kinds import Parts, define, define_value
+from envloom.snapshots.kinds import Kind, Parts, define, define_value
 
 
 def plain_dtype(description: Any) -> np.dtype:
@@ -27,10 +27,8 @@ def _split_array(values: np.ndarray) -> Parts:
     data = {"shape": values.shape, "axes": axes, "writeable": values.flags.writeable}
     if values.dtype == object:
         return {**data, "dtype": None}, list(values.flat)
-    memory = np.ascontiguousarray(values.transpose(axes)).reshape(-1)
-    # Still a view: the capture copies what it keeps.
-    raw = memory.view(np.uint8) if memory.nbytes else np.zeros(0, np.uint8)
-    return {**data, "dtype": dtype_to_descr(values.dtype), "memory": raw}, []
+    memory = values.transpose(axes).tobytes()
+    return {**data, "dtype": dtype_to_descr(values.dtype), "memory": memory}, []
 
 
 def _make_array(_: Any, data: Any, __: Any) -> np.ndarray:
@@ -46,15 +44,8 @@ def _fill_array(values: np.ndarray, data: Any, items: list[Any]) -> None:
             values[index] = item
     elif values.nbytes and values.flags.writeable:
         target = values.transpose(data["axes"])
-        target[...] = data["memory"].view(values.dtype).reshape(target.shape)
+        target[...] = np.frombuffer(data["memory"], values.dtype).reshape(target.shape)
     values.flags.writeable = data["writeable"]
-
-
-def _array_fits(values: np.ndarray, data: Any) -> bool:
-    ours = _split_array(values)[0]
-    if any(ours[key] != data[key] for key in ("shape", "axes", "dtype", "writeable")):
-        return False
-    return ours["writeable"] or np.array_equal(ours.get("memory", 0), data.get("memory", 1))
 
 
 def view_of(values: np.ndarray, owner: np.ndarray) -> list[Any]:
@@ -74,7 +65,7 @@ def make_view(owner: np.ndarray, data: list[Any]) -> np.ndarray:
     return view
 
 
-ARRAY = define("ndarray", (), _split_array, _make_array, _fill_array, _array_fits)
+ARRAY = define("ndarray", (), _split_array, _make_array, _fill_array)
 VIEW = define("view", (), None, lambda _, data, items: make_view(items[0], data))
 DTYPE = define("dtype", (), lambda d: (dtype_to_descr(d), []), lambda _, d, __: descr_to_dtype(d))
 SCALAR = define(
@@ -93,7 +84,7 @@ def _make_bits(_: Any, data: Any, __: Any) -> Any:
 
 def _split_bits(bits: Any) -> Parts:
     seed = bits.seed_seq.state if isinstance(bits.seed_seq, np.random.SeedSequence) else None
-    return {"state": bits.state, "seed": seed, "spawns": False}, []
+    return {"state": bits.state, "seed": seed}, []
 
 
 define(
@@ -102,11 +93,6 @@ define(
     _split_bits,
     _make_bits,
     lambda bits, data, _: setattr(bits, "state", data["state"]),
-    lambda bits, data: (
-        type(bits).__name__ == data["state"]["bit_generator"]
-        # The count of its children cannot be set, so one that spawns is made anew.
-        and not data["spawns"]
-    ),
 )
 define(
     "Generator",
@@ -120,7 +106,6 @@ define(
     lambda generator: (generator.get_state(legacy=False), []),
     lambda _, state, __: np.random.RandomState(generator_from_state(state).bit_generator),
     lambda generator, state, _: generator.set_state(state),
-    lambda generator, state: generator.get_state(False)["bit_generator"] == state["bit_generator"],
 )
 define_value(np.random.SeedSequence, lambda seed: seed.state, lambda s: np.random.SeedSequence(**s))
 
@@ -158,7 +143,6 @@ PYGAME = define(
     lambda value: ([type(value).__name__, list(value)], []),
     _make_pygame,
     lambda value, data, _: value.update(*data[1]),
-    lambda value, data: type(value).__name__ == data[0],
 )
 SURFACE = define(
     "surface",
@@ -166,5 +150,65 @@ SURFACE = define(
     _split_surface,
     lambda _, data, __: sys.modules["pygame"].Surface(*data["format"]),
     _fill_surface,
-    lambda surface, data: _surface_format(surface) == data["format"],
 )
+
+
+def _split_table(table: Any) -> Parts:
+    """An index, a series or a data frame, as its columns' arrays."""
+    name = type(table).__name__
+    if name == "DataFrame":
+        return [name], [table.index, table.columns, *(one.array for _, one in table.items())]
+    if name == "Series":
+        return [name], [table.index, table.name, table.array]
+    if name == "RangeIndex":
+        return [name], [range(table.start, table.stop, table.step), table.name]
+    if name.endswith("Index"):
+        return ["Index"], [table.array, table.name, getattr(table, "freqstr", None)]
+    is_numpys = name == "NumpyExtensionArray" or isinstance(table.dtype, np.dtype)
+    return ["array", None if is_numpys else str(table.dtype)], [table.to_numpy(copy=True)]
+
+
+def _make_table(_: Any, data: list[Any], items: list[Any]) -> Any:
+    pandas, name = sys.modules["pandas"], data[0]
+    if name == "DataFrame":
+        columns = {at: pandas.Series(one, dtype=one.dtype) for at, one in enumerate(items[2:])}
+        return pandas.DataFrame(columns).set_axis(items[0]).set_axis(items[1], axis=1)
+    if name == "Series":
+        return pandas.Series(items[2], items[0], items[2].dtype, items[1])
+    if name == "array":
+        return pandas.array(items[0], data[1] or items[0].dtype)
+    if items[2:] and items[2]:
+        return pandas.DatetimeIndex(items[0], items[2], name=items[1])
+    return pandas.Index(items[0], getattr(items[0], "dtype", None), name=items[1])
+
+
+def _make_tensor(_: Any, data: list[bool], items: list[Any]) -> Any:
+    torch = sys.modules["torch"]
+    tensor = torch.from_numpy(items[0])
+    return torch.nn.Parameter(tensor, data[1]) if data[0] else tensor.requires_grad_(data[1])
+
+
+_TABLES = {"DataFrame", "Series", "Index", "RangeIndex", "DatetimeIndex", "NumpyExtensionArray"}
+_TABLES |= {"StringArray", "ArrowStringArray", "DatetimeArray"}
+_TABLE = define("pandas", (), _split_table, _make_table, reads_items=True)
+_TENSOR = define(
+    "tensor",
+    (),
+    lambda one: ([type(one).__name__ == "Parameter", one.requires_grad], [one.detach().numpy()]),
+    _make_tensor,
+    reads_items=True,
+)
+
+
+def kind_of(value: Any) -> Kind | None:
+    package, name = str(type(value).__module__).partition(".")[0], type(value).__name__
+    if isinstance(value, np.dtype | np.generic):
+        return DTYPE if isinstance(value, np.dtype) else SCALAR
+    if package == "pygame" and name == "Surface":
+        return SURFACE if value.get_parent() is None and value.get_bitsize() > 8 else None
+    if package == "torch" and name in ("Tensor", "Parameter"):
+        is_alone = value.storage_offset() == 0 and value.nbytes == value.untyped_storage().nbytes()
+        return _TENSOR if value.is_cpu and is_alone else None
+    if package == "pandas" and name in _TABLES:
+        return _TABLE
+    return PYGAME if package == "pygame" and name in PYGAME_NUMBERS else None

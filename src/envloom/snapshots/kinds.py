@@ -11,6 +11,7 @@ import functools
 import io
 import itertools
 import logging
+import operator
 import pathlib
 import random
 import re
@@ -22,27 +23,22 @@ from typing import Any
 
 import numpy as np
 
-from envloom.suites.gym.objects import set_layout
-from envloom.suites.gym.objects.program import ABSENT, contents
-
+ABSENT: Any = object()
 Parts = tuple[Any, list[Any]]
 """Plain data of the object's own, and the objects that it holds."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Kind:
-    """With `fill`, an object is made empty, so that it can hold itself or be refilled in place."""
+    """With `fill`, an object is made empty, so that it can hold itself."""
 
     name: str
     split: Callable[[Any], Parts]
     make: Callable[[Any, Any, list[Any]], Any]
     """From its class, its data and, without `fill`, the objects that it holds."""
     fill: Callable[[Any, Any, list[Any]], object] | None = None
-    fits: Callable[[Any, Any], bool] = lambda existing, data: True
     reads_items: bool = False
     """Whether the objects that it holds must be complete first, as for hashing."""
-    is_native: bool = False
-    """Whether it cannot be made, only refilled."""
 
 
 BY_NAME: dict[str, Kind] = {}
@@ -83,6 +79,13 @@ def _mapping(base: Any) -> None:
     _container(base, split, fill, reads_items=True)
 
 
+def contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return ABSENT
+
+
 def _fill_cell(cell: CellType, _: Any, items: list[Any]) -> None:
     if items:
         cell.cell_contents = items[0]
@@ -111,8 +114,8 @@ _container(
 )
 _container(
     set,
-    lambda members: (set_layout.layout_of(members), list(set.__iter__(members))),
-    lambda target, layout, members: set_layout.refill(target, members, layout),
+    lambda members: (None, list(set.__iter__(members))),
+    lambda target, _, members: set.__init__(target, members),
     reads_items=True,
 )
 _container(
@@ -131,7 +134,6 @@ define(
     lambda numbers: ([numbers.typecode, numbers.tobytes()], []),
     lambda _, data, __: array.array(data[0]),
     lambda target, data, _: target.__setitem__(slice(None), array.array(*data)),
-    lambda existing, data: existing.typecode == data[0],
 )
 define(
     "cell",
@@ -230,6 +232,12 @@ def _iterator(example: Any, make: Any) -> None:
     define(type(example).__name__, (type(example),), split, resume, reads_items=True)
 
 
+define(
+    "itemgetter",
+    (operator.itemgetter,),
+    lambda getter: (None, list(getter.__reduce__()[1])),
+    lambda _, __, keys: operator.itemgetter(*keys),
+)
 _example: Any
 for _example in ([], (), range(0), "a", np.zeros(1)):
     _iterator(iter(_example), iter)

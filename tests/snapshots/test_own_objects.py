@@ -2,9 +2,13 @@
 
 import argparse
 import copy
+import datetime
 import functools
+import importlib.util
 import itertools
 import operator
+import os
+import pickle
 import random
 import sqlite3
 import subprocess
@@ -17,15 +21,12 @@ import pytest
 from gymnasium import wrappers
 
 import envloom
-from envloom.suites.gym.objects import set_layout
 
+from support import state_kinds
 from support.counter import Counter
 from support.replays import assert_resumes, assert_same, play
 from support.state_kinds import KEPT, REFUSED, Mixed
-
-
-def mixed(*ways, **options):
-    return lambda: envloom.make(functools.partial(Mixed, ways), **options)
+from support.stored_users import Borrows, DrawsGravity, Slips, mixed, own_hopper
 
 
 @pytest.mark.parametrize("before", [1, 23])
@@ -35,8 +36,7 @@ def test_each_kind_of_state_is_kept(name, before, tmp_path):
 
 
 @pytest.mark.parametrize("name", REFUSED)
-def test_what_cannot_be_kept_is_named_and_play_goes_on(name, monkeypatch):
-    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+def test_what_cannot_be_kept_is_named_and_play_goes_on(name):
     with mixed(REFUSED[name])() as env:
         env.reset(seed=0)
         play(env, 2)
@@ -45,38 +45,42 @@ def test_what_cannot_be_kept_is_named_and_play_goes_on(name, monkeypatch):
         play(env, 12)
 
 
+def surroundings(callers):
+    """All that is not the environment's, and that the kinds of state come near."""
+    classes = [*KEPT.values(), *REFUSED.values(), state_kinds.Tally]
+    shared = [vars(state_kinds), *map(vars, classes), vars(state_kinds.DAY)]
+    data = [{k: repr(v) for k, v in names.items() if not k.startswith("__")} for names in shared]
+    generators = random.getstate(), np.random.get_state()  # noqa: NPY002
+    return pickle.dumps((data, generators, callers, sorted(os.listdir())))
+
+
 @pytest.mark.parametrize("seed", range(40))
-def test_a_random_mix_of_state_is_exact_or_refused(seed, tmp_path, monkeypatch):
-    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+def test_a_random_mix_is_exact_or_refused_and_nothing_else_changes(seed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(state_kinds, "LOG", [])
     chance = random.Random(seed)
     ways = chance.sample(list(KEPT.values()), chance.randint(2, 7))
     bad = chance.sample(list(REFUSED.values()), seed % 4 == 0)
     stack = [wrappers.NormalizeReward, lambda env: wrappers.StickyAction(env, 0.3)]
     make = mixed(*ways, *bad, wrappers=chance.sample(stack, chance.randint(0, 2)))
-    resumes = functools.partial(assert_resumes, make, tmp_path / "saved", chance.randint(1, 30))
-    if bad:
-        with pytest.raises(envloom.UnsupportedError, match=bad[0].words):
-            resumes()
-    else:
-        resumes()
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_a_set_keeps_its_order_through_any_later_changes(seed):
-    chance = random.Random(seed)
-
-    def change(*sets):
-        for _ in range(chance.choice([3, 30, 400])):
-            member, verb = chance.randrange(600), chance.choice(["add", "add", "discard", "pop"])
-            for one in sets:
-                getattr(one, verb)(member) if verb != "pop" else one and one.pop()
-
-    original, twin = set(), {"stale"}
-    change(original)
-    set_layout.refill(twin, list(original), set_layout.layout_of(original))
-    for _ in range(3):
-        change(original, twin)
-        assert list(twin) == list(original)
+    with make() as env:
+        env.reset(seed=seed)
+        play(env, steps := chance.randint(1, 30))
+        callers = [env.reset()[0], env.step(0)[0]]
+        before = surroundings(callers)
+        if bad:
+            with pytest.raises(envloom.UnsupportedError, match=f"{bad[0].words}.*snapshot_state"):
+                env.snapshot()
+            assert surroundings(callers) == before
+            return
+        snapshot = env.snapshot()
+        assert surroundings(callers) == before
+        expected = play(env, 20)
+        before = surroundings(callers := [callers, expected])
+        env.restore(snapshot)
+        assert surroundings(callers) == before
+        assert_same(play(env, 20), expected)
+    assert_resumes(make, tmp_path / "saved", steps)
 
 
 def outside(name):
@@ -119,7 +123,6 @@ def test_other_peoples_packages_resume_here_and_in_a_new_process(tmp_path):
             env.reset(seed=3)
             play(env, steps)
             snapshot = env.snapshot()
-            assert "before reset" not in snapshot.state["simulator"]["layers"][-1][1], name
             snapshot.save(tmp_path / str(at))
             expected = play(env, 2 * steps, seed=1)
             env.restore(snapshot)
@@ -128,27 +131,8 @@ def test_other_peoples_packages_resume_here_and_in_a_new_process(tmp_path):
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
     given = cloudpickle.dumps(cases)
     cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
-    script = f"import sys; sys.path.append({str(Path(__file__).parents[2])!r})\n{RESUME}"
+    script = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r})\n{RESUME}"
     subprocess.run([sys.executable, "-c", script], input=given, check=True)
-
-
-class DrawsGravity(gymnasium.Wrapper):
-    def reset(self, **keywords):
-        result = self.env.reset(**keywords)
-        self.unwrapped.model.opt.gravity[2] = -self.np_random.uniform(5, 15)
-        self.unwrapped.model.opt.timestep *= 1.01
-        self.height = self.unwrapped.data.qpos[1:2]
-        return result
-
-    def step(self, action):
-        observation, _, *rest = self.env.step(action)
-        return observation, float(self.height[0]), *rest
-
-
-def own_hopper():
-    from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
-
-    return DrawsGravity(type("OwnHopper", (HopperEnv,), {"__module__": __name__})())
 
 
 @pytest.mark.parametrize(
@@ -194,25 +178,9 @@ def test_an_edit_of_a_models_other_arrays_is_refused_or_undone(task, name):
         np.testing.assert_array_equal(array, as_built)
 
 
-class Borrows(gymnasium.Wrapper):
-    def reset(self, **keywords):
-        result = self.env.reset(**keywords)
-        self.bag, self.generator = self.unwrapped.ways[0].bag, self.np_random
-        return result
-
-    def step(self, action):
-        self.bag.append(self.generator.random() + self.np_random.random())
-        return self.env.step(action)
-
-
 def test_what_a_wrapper_shares_with_the_environment_stays_shared(tmp_path):
     assert_resumes(mixed(KEPT["Aliases"], wrappers=[Borrows]), tmp_path / "above")
     assert_resumes(lambda: envloom.make(lambda: Borrows(Mixed([KEPT["Aliases"]]))), tmp_path / "in")
-
-
-class Slips(gymnasium.ActionWrapper):
-    def action(self, action):
-        return self.action_space.sample() if self.np_random.random() < 0.5 else action
 
 
 @pytest.mark.parametrize(
@@ -250,61 +218,32 @@ def test_what_the_caller_shares_stays_shared_and_its_other_arguments_stay_its_ow
         assert longer.total_steps == 99
 
 
-def test_what_the_caller_hands_over_later_stays_shared():
-    with envloom.wrap(Scaled(None)) as env:
-        settings = env.unwrapped.settings = argparse.Namespace(scale=1)
-        generator = env.unwrapped.generator = np.random.default_rng(0)
-        env.reset()
-        snapshot = env.snapshot()
-        for scale in (2, 3):
-            env.restore(snapshot)
-            assert settings.scale == 1
-            settings.scale = scale
-            assert env.step(0)[1] == scale
-            env.snapshot()
-            draws = [env.unwrapped.generator.random(), generator.random()]
-            assert draws == np.random.default_rng(0).random(2).tolist()
-
-
-def test_what_the_environment_has_let_go_of_stays_the_callers():
+def test_an_object_that_has_changed_is_replaced_and_stays_as_the_caller_has_it():
     with envloom.wrap(Scaled(None)) as env:
         first = env.unwrapped.settings = argparse.Namespace(scale=1)
         env.reset()
         snapshot = env.snapshot()
-        second = env.unwrapped.settings = argparse.Namespace(scale=2)
         first.scale = 3
         env.restore(snapshot)
-        assert (env.step(0)[1], first.scale, second.scale) == (1, 3, 2)
+        assert (env.step(0)[1], first.scale) == (1, 3)
 
 
-def test_an_iterator_that_environments_share_is_refused():
-    levels = itertools.count()
-    with envloom.make_vec(lambda: Scaled(levels), 2, workers=0) as envs:
-        envs.reset()
-        with pytest.raises(envloom.UnsupportedError, match="'settings' is an iterator"):
-            envs.snapshot()
+def test_an_array_that_was_returned_is_not_rewound():
+    class SharesItsState(Counter):
+        def step(self, action):
+            self.state = getattr(self, "state", np.zeros(1, int)) + 1
+            return self.state, 0.0, False, False, {}
 
-
-_heights = np.zeros(2**18)
-
-
-class DigsLate(Counter):
-    def step(self, action):
-        observation, _, *rest = super().step(action)
-        _heights[0] += observation[0] > 9
-        return observation, _heights[0], *rest
-
-
-def test_a_large_global_that_first_changes_after_the_snapshot():
-    with envloom.make(lambda: DigsLate(99)) as env:
+    with envloom.make(lambda: SharesItsState(99)) as env:
         env.reset()
-        snapshot, expected = env.snapshot(), play(env, 20)
+        env.step(0)
+        snapshot, kept = env.snapshot(), env.step(0)[0]
         env.restore(snapshot)
-        assert_same(play(env, 20), expected)
+        assert (kept[0], env.step(0)[0][0]) == (2, 2)
 
 
 def test_a_restore_rewinds_no_generator_of_the_callers():
-    with mixed(KEPT["Fixtures"])() as env:
+    with mixed(KEPT["Aliases"])() as env:
         env.reset()
         snapshot, draws = env.snapshot(), set()
         for _ in range(9):
@@ -314,75 +253,72 @@ def test_a_restore_rewinds_no_generator_of_the_callers():
         assert all(len(set(column)) > 1 for column in zip(*draws, strict=True))
 
 
-class DrawsLate(Counter):
-    def step(self, action):
-        observation, _, *rest = super().step(action)
-        return observation, random.random() if observation[0] > 40 else 0.0, *rest
+def test_tables_of_its_own(tmp_path, missing):
+    if not importlib.util.find_spec("pandas"):
+        missing("pip install pandas")
+    import pandas as pd
 
-
-def test_a_global_generator_that_is_first_drawn_from_after_the_snapshot(tmp_path):
-    assert_resumes(lambda: envloom.make(lambda: DrawsLate(99)), tmp_path / "saved", 3)
-
-
-def test_also_after_a_restore_and_a_draw_of_the_callers():
-    with envloom.make(lambda: DrawsLate(99)) as env:
-        env.reset()
-        env.restore(env.snapshot())
-        env.step(0)
-        random.random()
-        snapshot, expected = env.snapshot(), play(env, 60)
-        env.restore(snapshot)
-        assert_same(play(env, 60), expected)
-
-
-class Noisy(gymnasium.RewardWrapper):
-    steps = 0
-
-    def reward(self, reward):
-        self.steps += 1
-        return reward + (random.gauss() if self.steps > 50 else 0)
-
-
-@pytest.mark.parametrize("has_spare", [False, True])
-def test_also_by_two_layers_or_from_a_spare_normal_number(has_spare, tmp_path):
-    random.seed(0)
-    for _ in range(has_spare):
-        random.gauss()
-    make = functools.partial(envloom.make, lambda: Noisy(Counter(99)), wrappers=[Noisy])
-    assert_resumes(make, tmp_path / "saved", 3)
-
-
-@pytest.mark.parametrize("workers", [0, 1])
-def test_however_long_after(workers):
-    class DrawsLater(gymnasium.Wrapper):
-        steps = 0
+    class Trades(Counter):
+        def __init__(self):
+            super().__init__(9)
+            days = pd.date_range("2020-01-01", periods=9)
+            self.prices = pd.DataFrame({"close": np.arange(9.0), "name": [*"abcdefghi"]}, days)
+            self.held = pd.Series([0, 0], ["cash", "stock"])
 
         def step(self, action):
-            self.steps += 1
-            observation, _, *rest = self.env.step(action)
-            return observation, random.random() if self.steps > 10_050 else 0.0, *rest
+            observation, _, *rest = super().step(action)
+            self.prices.iloc[0, 0] += self.np_random.random()
+            self.held["stock"] += 1
+            row = self.prices.loc["2020-01-01"]
+            return observation, row["close"] * self.held["stock"] + len(row["name"]), *rest
 
-    with envloom.make_vec("toy/counter", 1, wrappers=[DrawsLater], workers=workers) as envs:
-        envs.reset()
-        snapshot, scores = envs.snapshot(), []
-        for _ in range(2):
-            envs.restore(snapshot)
-            score = 0
-            while not score:
-                score = envs.step([0])[1][0]
-            scores.append(score)
-        assert scores[0] == scores[1]
+    assert_resumes(lambda: envloom.make(Trades), tmp_path / "saved")
 
 
-def test_a_draw_inside_a_library_is_seen():
-    from scipy import stats
+def test_contacts_that_are_read_before_a_step(tmp_path):
+    from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
 
-    noise = stats.norm().rvs
-    with envloom.make(lambda: wrappers.TransformReward(Counter(9), lambda _: noise())) as env:
+    class Touches(HopperEnv):
+        def step(self, action):
+            depth = float(self.data.contact.dist.sum())
+            observation, _, *rest = super().step(action)
+            return observation, depth, *rest
+
+    make = functools.partial(envloom.make, lambda: Touches(terminate_when_unhealthy=False))
+    assert_resumes(make, tmp_path / "saved", 40)
+
+
+@pytest.mark.parametrize("steps", [0, 1, 5])
+def test_an_info_of_objects_under_gymnasiums_checker(steps, tmp_path):
+    class Reports(Counter):
+        def reset(self, **keywords):
+            return super().reset(**keywords)[0], {"day": datetime.date(2020, 1, 1)}
+
+        def step(self, action):
+            return *super().step(action)[:4], {"mood": state_kinds.Mood.CALM}
+
+    with envloom.make(lambda: wrappers.PassiveEnvChecker(Reports(9))) as env:
+        env.reset(seed=0)
+        play(env, steps)
+        env.save(tmp_path / "saved")
+        expected = play(env, 20)
+        env.load(tmp_path / "saved")
+        assert_same(play(env, 20), expected)
+
+
+def test_an_environment_is_neither_wrapped_nor_patched_nor_watched():
+    class Looks(Counter):
+        def step(self, action):
+            return *super().step(action)[:4], {"watched": sys.getprofile() or sys.gettrace()}
+
+    built = Looks(9)
+    built.engine = sqlite3.connect(":memory:")
+    attributes, watched = set(vars(built)), sys.getprofile() or sys.gettrace()
+    with envloom.make(lambda: built) as env:
+        assert env.env is built
+        assert set(vars(built)) == attributes
         env.reset()
-        env.step(0)
-        with pytest.raises(envloom.SnapshotError, match=r"numpy\.random"):
-            env.snapshot()
+        assert [env.step(0)[4]["watched"] for _ in range(5)] == [watched] * 5
 
 
 class SavesItself(Counter):
@@ -417,7 +353,7 @@ def test_a_file_cannot_name_code_that_the_environment_does_not_have(label):
         env.reset()
         play(env, 3)
         snapshot = env.snapshot()
-        nodes = snapshot.state["simulator"]["layers"][-1][1]["now"]["nodes"]
+        nodes = snapshot.state["simulator"]["layers"][-1][1]["nodes"]
         next(node for node in nodes if node[:2] == ["code", "support.state_kinds:Link"])[1] = label
         with pytest.raises(envloom.SnapshotError, match="does not have"):
             env.restore(snapshot)
@@ -466,14 +402,14 @@ def test_an_object_that_cannot_be_looked_at_stops_only_snapshots():
 @pytest.mark.parametrize("name", ["CounterBesideAPath", "Fixtures"])
 def test_a_file_of_the_first_release_plays_on(name):
     """It replayed every environment that held more than plain data."""
-    with mixed(KEPT[name], wrappers=[wrappers.NormalizeReward])() as env:
+    make = mixed((KEPT | REFUSED)[name], wrappers=[wrappers.NormalizeReward])
+    with make() as env:
         env.reset(seed=4)
         play(env, 5)
         expected = play(env, 20, seed=1)
-    with mixed(KEPT[name], wrappers=[wrappers.NormalizeReward])() as env:
-        env.load(Path(__file__).parents[2] / "samples" / f"user-{name}-1.snapshot")
+    with make() as env:
+        env.load(Path(__file__).parents[1] / "samples" / f"user-{name}-1.snapshot")
         assert_same(play(env, 20, seed=1), expected)
-        env.restore(env.snapshot())
 
 
 def test_a_copy_plays_and_saves_on_its_own():
