@@ -20,7 +20,7 @@ check: lint
 	$(PYTEST) -q $(shell cat tests/quick.txt)
 
 test: $(VENV)/.test
-	$(PYTEST)
+	$(PYTEST) $(TESTS)
 
 # Adds the trainers, whose tests skip without them. pip honours an index that has a CPU PyTorch.
 # Tianshou, and rliable as an oracle, ask for an older pandas than the lock has, and need none here.

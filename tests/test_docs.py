@@ -46,8 +46,13 @@ def test_a_pages_examples_run(page, tmp_path, missing):
     assert done.returncode == 0, done.stderr
 
 
-def test_the_docstrings_examples_run(tmp_path, missing):
-    sources = {name: code for name, value in PUBLIC.items() if (code := example_of(value))}
+@pytest.mark.parametrize("of_adapters", [False, True], ids=["core", "adapters"])
+def test_the_docstrings_examples_run(of_adapters, tmp_path, missing):
+    sources = {
+        name: code
+        for name, value in PUBLIC.items()
+        if (code := example_of(value)) and name.startswith("envloom.adapters.") == of_adapters
+    }
     require_suites("".join(sources.values()), missing)
     program = f"""
 import envloom, gymnasium, numpy
