@@ -45,6 +45,10 @@ def dopamine(rows):
     return [{"Iteration": x, "Value": y, "Agent": "ours"} for _, x, y in rows]
 
 
+def steps_last(text):
+    return "\n".join("{2},{0}".format(*line.partition(",")) for line in text.splitlines())
+
+
 def scores(comparison):
     return {name: method.raw_scores.T.tolist() for name, method in comparison.items()}
 
@@ -91,6 +95,7 @@ def wandb(names, tags=("charts/episodic_return",)):
                 for seed, ys in CURVES.items()
             ],
         ),
+        ("moved.csv", steps_last(wandb([f"ours_pong_seed{seed}" for seed in CURVES]))),
         ("wandb_export.csv", wandb([f"ours_pong_seed{seed}" for seed in CURVES])),
     ],
 )
@@ -158,9 +163,12 @@ def test_data_frames(needs):
         wide.assign(seed=[1, 2, 3]),
     ):
         assert scores(compare({"a": runs})) == {"a": [LAST]}
+    walker = {"walk": [1.0], "run": [2.0]}
+    assert scores(compare({"a": walker, "b": pd.DataFrame(walker)}))["b"] == [[1], [2]]
     assert scores(compare(long.assign(algo="b"))) == {"b": [LAST]}
     for runs, message in (
         (by_step, "the column 100, not a task"),
+        (wide.assign(run=[0, 1, 2]), "may number the runs or be a task"),
         (wide.describe(), "'count' sums up"),
         (long.rename(columns={"reward": "r"}), "no column score"),
         (pd.DataFrame([LAST], index=["Pong"]), "a row for each task"),

@@ -75,6 +75,7 @@ def test_sb3s_zoo_has_no_seeds_and_numbers_its_runs():
         ("{}/{}", lambda seed: 100 + seed),
         ("{}/{}.json", lambda _: 0),
         ("{}_s{}", lambda _: 0),
+        ("{}/run{}/seed0.json", lambda _: 0),
         ("CartPole-v1__{0}__{1}__169{1}", lambda seed: seed),
     ],
 )
@@ -131,9 +132,10 @@ def test_an_evaluation_in_a_runs_folder_is_of_that_run():
         compare({"dqn": "runs"})
 
 
-def test_seeds_recorded_in_turn_are_what_the_caller_says():
-    for seed in range(3):
-        record("runs/a", seed, steps=12 * (seed + 1))
+@pytest.mark.parametrize("seeds", [range(3), [None] * 3])
+def test_seeds_recorded_in_turn_are_what_the_caller_says(seeds):
+    for seed in seeds:
+        record("runs/a", seed)
     with pytest.raises(NotComparableError, match="3 seeds that were recorded in turn"):
         compare("runs")
     assert counts(compare("runs", seeds_in_turn="runs")) == {"a": 3}
@@ -187,6 +189,7 @@ def test_opponents_are_scored_one_by_one_in_run_folders_as_in_evaluations(cli):
             _ = comparison["wins"].mean
         chosen = compare(source, agent="player_0")
         assert (chosen["wins"].mean, chosen["loses"].mean) == (5, -5)
+        assert compare(source, metric="win_rate")["wins"].raw_scores.tolist() == [[1, 0]]
     cli("report runs/wins")
     assert "player_0 5, player_1 -5" in Path("report.html").read_text()
 

@@ -188,7 +188,7 @@ def _seed_positions(places: list[_Place]) -> list[int]:
         return []
     for at, number in reversed(list(enumerate(numbers))):
         follows_task = places[0].text[: number.start()].endswith(f"{_TASK}_")
-        is_count = follows_task and set(values[at]) == set(range(1, max(values[at]) + 1)[:9999])
+        is_count = follows_task and min(values[at]) == 1 and max(values[at]) == len(set(values[at]))
         if (_label(number) or is_count) and varying in ([], [at]):
             return [at]
     return []
@@ -215,12 +215,13 @@ def _name(place: _Place, seeds: Sequence[int], root: Path) -> str:
 def _require_one_reading(
     places: list[_Place], names: list[str], seeds: list[int], root: Path
 ) -> None:
-    """Names that differ only in numbers are methods where each has runs of several seeds."""
+    """Names that differ only in numbers are methods if each has several runs or a shared seed."""
     runs: dict[tuple[str, str | None, str | None], list[str]] = collections.defaultdict(list)
     for name, place in zip(names, places, strict=True):
         seed = "/".join(place.numbers[at]["value"] for at in seeds)
         for run in place.runs:
-            runs[name, run.task, run.agent].append(seed)
+            # The one seed of several evaluations may be that of their games alone.
+            runs[name, run.task, run.agent].append(seed * (run.kind != "evaluation"))
     repeated = {name for (name, *_), own in runs.items() if len(own) > 1}
     single = {key: own[0] for key, own in runs.items() if key[0] not in repeated}
     shared = collections.Counter((task, agent, seed) for (_, task, agent), seed in single.items())

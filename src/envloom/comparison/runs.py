@@ -117,6 +117,8 @@ class Request:
         self.took("last_points")
         order = np.argsort(x, kind="stable")
         x, y = np.asarray(x, np.float64)[order], np.asarray(y, np.float64)[order]
+        if not np.isfinite(x).all():
+            raise ConfigError(f"{run.origin}: its run has a step that is no finite number.")
         if not len(x):
             return dataclasses.replace(run, score=None, why_unscored="has no score")
         # Logs hold NaN until a game has ended. At the end it may be a failure, so it stays.

@@ -158,8 +158,10 @@ def _remarks(grid: Grid) -> Iterator[str]:
 
 
 def _ended_early(grid: Grid, task: str) -> Iterator[str]:
-    ends = [(run, run.steps_reached) for own in grid.values() for run in own[task]]
-    for run, end in ends:
-        most = max(x or 0 for other, x in ends if other.step_unit == run.step_unit)
-        if end is not None and end < _SHORTER_RUN * most:
+    ends = {run: run.steps_reached for own in grid.values() for run in own[task]}
+    furthest: dict[str, float] = collections.defaultdict(float)
+    for run, end in ends.items():
+        furthest[run.step_unit] = max(furthest[run.step_unit], end or 0)
+    for run, end in ends.items():
+        if end is not None and end < _SHORTER_RUN * (most := furthest[run.step_unit]):
             yield f"{run.origin} (at {end:,.0f} of {most:,.0f})"

@@ -9,7 +9,7 @@ import numpy as np
 
 from envloom.comparison import method_scores
 from envloom.comparison.method_scores import Methods, run_counts, runs_of, scale_of
-from envloom.comparison.runs import Grid, RunScore, listed
+from envloom.comparison.runs import Grid, listed
 from envloom.evaluation.statistics import Interval
 from envloom.records.cells import as_csv, as_text
 from envloom.support.files import FilePath, write_atomically
@@ -85,12 +85,16 @@ def cells(methods: Methods, by_task: bool = False) -> Cells:
 
 
 def cells_by_task(grid: Grid, with_counts: bool) -> Cells:
-    def cell(runs: Sequence[RunScore]) -> str:
-        scores = np.array([run.score for run in runs if run.score is not None])
-        return spread(scores) + f" ({len(scores)})" * with_counts if len(scores) else "no run"
-
-    tasks = next(iter(grid.values()))
-    return [["Task", *grid], *([t, *(cell(own[t]) for own in grid.values())] for t in tasks)]
+    table = [["Task", *grid]]
+    for task in next(iter(grid.values())):
+        row = [[r.score for r in own[task] if r.score is not None] for own in grid.values()]
+        spec = _format_for([sum(scores) / len(scores) for scores in row if scores])
+        spreads = (
+            _spread(np.array(own), spec) + f" ({len(own)})" * with_counts if own else "no run"
+            for own in row
+        )
+        table.append([task, *spreads])
+    return table
 
 
 def improvement_cells(methods: Methods) -> Cells:
@@ -111,10 +115,9 @@ def estimate(value: float, interval: Interval, spec: str) -> str:
     return f"{value:{spec}} {interval:{spec}}"
 
 
-def spread(scores: np.ndarray) -> str:
+def _spread(scores: np.ndarray, spec: str) -> str:
     """The mean of runs, and their standard deviation."""
     with np.errstate(invalid="ignore"):
-        spec = _format_for([scores.mean()])
         deviation = f" ± {scores.std(ddof=1):{spec}}" if len(scores) > 1 else ""
         return f"{scores.mean():{spec}}{deviation}"
 

@@ -191,6 +191,9 @@ class Evaluation:
         if self.scores.ndim > 1:
             sides = self.policies or self.agents
             figures = {f"mean of {name}": side.mean for name, side in sides.items()}
+        elif len(self.plans) > 1 and not self.is_human_normalized:
+            # The tasks' scales may differ too much to share a mean.
+            figures = {f"mean of {task.plans[0].name}": task.mean for task in self.tasks[:3]}
         else:
             figures = {"mean": self.mean, "median": self.median, "IQM": self.iqm}
         rates = {"success rate": self.success_rate, "win rate": self.win_rate}

@@ -26,10 +26,17 @@ def suite_and_task(name: str) -> tuple[str | None, str]:
     suite, task = (match[1].lower(), match[2]) if match else (None, name)
     if suite not in suite_names():
         suite, task = None, name
+    if suite is None and not any(fold(task.replace("/", "")) in own for own in _dmc_tasks()):
+        return None, task  # sooner than by an error, which looks for the nearest name
     if suite != "gym":  # which would import packages, and choose a version
         with contextlib.suppress(EnvloomError):
             return suite or "dmc", load_suite(suite or "dmc").canonical_task(task)
     return suite, task
+
+
+@functools.cache
+def _dmc_tasks() -> list[str]:
+    return [fold(task) for task in load_suite("dmc").tasks()]
 
 
 def task_key(name: str) -> str:

@@ -58,7 +58,9 @@ class Writer:
         ends, progress = self.started + self.columns["t"], self.progress
         first, last = (progress.first_step_time, progress.last_step_time) if progress else (0, 0)
         first = first or self.started
-        return Session(self.name, self.header, first, ends.max(initial=last or first))
+        # Two writers without a seed do not have the same one.
+        header = self.header | ({"seed": self.name} if self.header.get("seed") is None else {})
+        return Session(self.name, header, first, ends.max(initial=last or first))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -30,9 +30,8 @@ def read_csv(path: Path, request: Request) -> list[RunScore]:
         if any(row) and row[: len(titles)] != titles and not _is_comment(row)
     ]
     table = Table(str(path), titles, kept, separator)
-    return (
-        wandb.read_chart(table, request) if wandb.is_chart(titles) else read_table(table, request)
-    )
+    steps = wandb.x_axis(titles, request)
+    return read_table(table, request) if steps is None else wandb.read_chart(table, steps, request)
 
 
 def _header(path: Path, lines: list[str], request: Request) -> tuple[int, str, list[str]]:
@@ -42,7 +41,8 @@ def _header(path: Path, lines: list[str], request: Request) -> tuple[int, str, l
     for count, line in enumerate(lines[: csv_text.MOST_TITLE_LINES], 1):
         for separator, titles in csv_text.splits_of(line):
             places = places_of(titles, request)
-            known = len(titles) if wandb.is_chart(titles) else len(places) * ("score" in places)
+            is_chart = wandb.x_axis(titles, request) is not None
+            known = len(titles) if is_chart else len(places) * ("score" in places)
             if known > most:
                 width = max(at for at, title in enumerate(titles) if title) + 1
                 best, most = (count, separator, titles[:width]), known

@@ -28,16 +28,18 @@ def as_table(source: str, titles: Iterable[object], rows: Iterable[Iterable[obje
 
 def read_mapping(source: str, scores: Mapping[Any, Any], request: Request) -> list[RunScore]:
     """From tasks to their runs' scores, or from a table's titles to its columns."""
-    if places_of([str(key) for key in scores], request):
+    if places_of([str(key) for key in scores], request).keys() & {"score", "step"}:
         columns = [np.atleast_1d(np.array(column, object)) for column in scores.values()]
         if len({column.shape for column in columns}) > 1 or columns[0].ndim > 1:
             raise ConfigError(f"The columns of {source} should be lists of one length.")
         return read_table(as_table(source, scores, zip(*columns, strict=True)), request)
     _require_no_summary(source, scores)
+    if not scores:
+        raise ConfigError(f"{source} is empty.")
     runs = []
     for task, given in scores.items():
         own = _numbers(source, given)
-        if own.ndim > 1 and own.size != len(own):
+        if not own.size or (own.ndim > 1 and own.size != len(own)):
             raise ConfigError(f"{source} has shape {own.shape} for {task}. {_ONE_SCORE_EACH}")
         runs += _runs(source, own.reshape(-1, 1), [str(task)])
     return runs
@@ -45,6 +47,8 @@ def read_mapping(source: str, scores: Mapping[Any, Any], request: Request) -> li
 
 def read_frame(source: str, frame: Any, request: Request) -> list[RunScore]:
     """A pandas DataFrame or Series: a score table, or runs by tasks."""
+    if frame.empty:
+        raise ConfigError(f"{source} is empty.")
     labels = [str(label) for label in frame.index]
     _require_no_summary(source, labels)
     is_series, index = frame.ndim == 1, [name for name in frame.index.names if name is not None]
@@ -59,8 +63,15 @@ def read_frame(source: str, frame: Any, request: Request) -> list[RunScore]:
         raise ConfigError(f"{source} has a row for each task. Give a column for each, or a dict.")
     if is_series or list(frame.columns) == list(range(frame.shape[1])):
         return read_array(source, frame, request)
-    if "seed" in places and not index:
-        frame = frame.drop(columns=[frame.columns[at] for at in places["seed"]])
+    for title in [] if index else [frame.columns[at] for at in places.get("seed", ())]:
+        if str(title).lower() == "seed" or request.columns.get("seed"):
+            request.took("seed")
+            frame = frame.drop(columns=[title])
+        elif frame[title].dtype.kind != "f":  # walkers have a task called run
+            raise ConfigError(
+                f"In {source}, {title!r} may number the runs or be a task. Make it the index, or "
+                "pass columns={'seed': None}."
+            )
     if numbered := [title for title in map(str, frame.columns) if title.replace(".", "").isdigit()]:
         raise ConfigError(f"{source} has the column {numbered[0]}, not a task. {_ONE_SCORE_EACH}")
     _require_no_summary(source, frame.columns)

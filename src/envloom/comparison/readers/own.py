@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from envloom.comparison.runs import NotComparableError, Request, RunScore
+from envloom.comparison.runs import NotComparableError, Request, RunScore, listed
 from envloom.config.plan import Plan
 from envloom.errors import ConfigError, unknown
 from envloom.evaluation import atari
@@ -52,9 +52,9 @@ def read_folder(folder: Path, request: Request) -> list[RunScore]:
     request.notes += [f"{folder}: {note}" for note in whole.notes]
     parts = [whole] if request.seeds_in_turn == "one run" else whole.by_seed()
     if len(parts) > 1 and request.seeds_in_turn is None:
-        seeds = ", ".join(f"{one.header.get('seed')} from {one.writers[0].name}" for one in parts)
+        files = listed([one.writers[0].name for one in parts])
         raise NotComparableError(
-            f"{folder} holds {len(parts)} seeds that were recorded in turn ({seeds}). They are "
+            f"{folder} holds {len(parts)} seeds that were recorded in turn ({files}). They are "
             f"{len(parts)} runs, or one that went on under new seeds. Pass seeds_in_turn='runs' "
             "or 'one run' (on the command line, --seeds-in-turn)."
         )
@@ -109,6 +109,8 @@ def _scores(run: Run, origin: str, request: Request) -> Iterator[RunScore]:
     if (run.column("cut_short") == 1).any():
         cut_short = f"{origin} holds games that were cut short at a lost life"
         request.notes.append(f"{cut_short}.")
+    if not run.agents and any(_is_of_pettingzoo(plan) for plan in run.plans):
+        request.notes.append(f"{origin} has no scores by agent: its score is the sum over them.")
     seed = run.header.get("seed")
     for plan, name in _tasks(run):
         games = run.games_of(plan)
@@ -132,6 +134,10 @@ def _scores(run: Run, origin: str, request: Request) -> Iterator[RunScore]:
                 why_not_human_normalized=(plan and atari.why_references_do_not_apply(plan))
                 or cut_short,
             )
+
+
+def _is_of_pettingzoo(plan: Plan) -> bool:
+    return (plan.factory_name or "").startswith(("pettingzoo.", "mpe2."))
 
 
 def _why_unscored(run: Run, plan: Plan | None, games: np.ndarray, window: int | None) -> str | None:
