@@ -70,10 +70,25 @@ def test_a_registered_plan_is_an_id():
 @pytest.mark.parametrize("config", ["Pendulum-v1", lambda: gymnasium.make("Pendulum-v1")])
 def test_a_registered_id_runs_in_vectors(config):
     register("Mine-v0", config, frame_stack=2, reward_scale=0.5)
-    theirs = gymnasium.make_vec("Mine-v0", 2)
+    theirs = gymnasium.make_vec("Mine-v0", 2, vectorization_mode="sync")
     with envloom.make_vec(["Mine-v0", lambda: gymnasium.make("Mine-v0")], workers=1) as ours:
         assert ours.single_observation_space.shape == (2, 3)
         assert_same_play(ours, theirs, 5)
+
+
+@pytest.mark.parametrize("config", ["Pendulum-v1", lambda: gymnasium.make("Pendulum-v1")])
+def test_gymnasiums_make_vec_gives_envlooms_vector(config):
+    register("Mine-v0", config, frame_skip=2, max_episode_steps=7)
+    theirs = gymnasium.make_vec("Mine-v0", 2, vectorization_mode="sync")
+    with gymnasium.make_vec("Mine-v0", 2, workers=0) as ours:
+        assert isinstance(ours, envloom.LoomVectorEnv)
+        assert ours.plans[0].hash == envloom.describe("Mine-v0").hash
+        assert_same_play(ours, theirs, 20)
+        with gymnasium.make_vec(ours.spec) as again:
+            assert_same_play(ours, again, 20)
+    with gymnasium.make_vec("Mine-v0", 2, workers=0, max_episode_steps=1) as short:
+        short.reset(seed=0)
+        assert short.step(short.action_space.sample())[3].all()
 
 
 def test_a_registered_id_records(tmp_path):

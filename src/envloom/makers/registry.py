@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import pickle
 import warnings
 from typing import Any
@@ -17,10 +18,13 @@ from envloom.errors import ConfigError, RefusedOptionError, brief
 from envloom.makers.specs import limit_above, own_limit, spec_of
 from envloom.support.values import respell_keys
 
+_VECTOR_ENTRY_POINT = "envloom.makers.vector:make_vec_for_gymnasium"
+
 
 def register(env_id: str, config: Config, /, **options: Any) -> None:
     """Make a config and its options a Gymnasium id, for any trainer that takes one.
 
+    `gymnasium.make_vec` gives envloom's vector for it, and takes `make_vec`'s keywords.
     A trainer's own statistics may count clipped rewards for each life. For SB3, use `to_sb3`.
 
     Args:
@@ -48,6 +52,10 @@ def register(env_id: str, config: Config, /, **options: Any) -> None:
         spec = spec_of(plan, env_id, limit_above(plan.stages, own_limit(plan)), **recording)
     except (gymnasium.error.Error, TypeError):
         raise ConfigError(f"{brief(env_id)} is not an id, such as 'MyPong-v0'.") from None
+    spec.vector_entry_point = _VECTOR_ENTRY_POINT
+    if isinstance(spec.entry_point, functools.partial):  # the plan holds code
+        creator = load_env_creator(_VECTOR_ENTRY_POINT)
+        spec.vector_entry_point = functools.partial(creator, **spec.entry_point.keywords)
     gymnasium.registry[env_id] = spec
 
 

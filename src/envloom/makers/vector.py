@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
+import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 from pydantic import Field
@@ -119,6 +120,14 @@ def make_vec(
             envs.close()
             raise
     return envs
+
+
+def make_vec_for_gymnasium(plan: Any, env_id: str, num_envs: int, **options: Any) -> LoomVectorEnv:
+    """What `gymnasium.make_vec` calls for a registered plan."""
+    spec = gymnasium.registry.get(env_id)
+    if spec is not None and options.get("max_episode_steps") == spec.max_episode_steps:
+        options.pop("max_episode_steps", None)  # Gymnasium passes the plan's own limit back
+    return make_vec(plan, num_envs, **options)
 
 
 def _plans(

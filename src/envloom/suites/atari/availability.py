@@ -7,8 +7,8 @@ from envloom.kernels.atari.catalogue import game_spec
 from envloom.kernels.atari.library import library
 from envloom.suites.atari.roms import checksum_of
 
-COMPARED_VERSION = "0.12.1"
-"""The ale-py whose every frame the core gives."""
+COMPARED_VERSIONS = ("0.12.0", "0.12.1")
+"""The releases of ale-py whose every frame the core gives. Their emulator's source is the same."""
 
 
 def core_problem(game: str | None = None) -> str | None:
@@ -20,10 +20,10 @@ def core_problem(game: str | None = None) -> str | None:
             f"envloom's core is not available ({error}). Install a C compiler, as with "
             "`apt install build-essential`, and then install envloom again with --no-cache-dir."
         )
-    if _ale_version() != COMPARED_VERSION:
+    if _ale_version() not in COMPARED_VERSIONS:
         return (
             f"envloom's core has not been compared with ale-py {_ale_version()}. "
-            f"Run: pip install ale-py=={COMPARED_VERSION}"
+            f"Run: pip install ale-py=={COMPARED_VERSIONS[-1]}"
         )
     if game is not None and checksum_of(game) != game_spec(game).md5:
         return f"envloom's core has not been compared with ALE on this ROM of {game}."
