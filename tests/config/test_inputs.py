@@ -4,9 +4,11 @@ import argparse
 import collections
 import dataclasses
 import functools
+import importlib.util
 import types
 
 import gymnasium
+import numpy as np
 import pytest
 from omegaconf import OmegaConf
 
@@ -172,3 +174,59 @@ def test_the_wad_that_a_cfg_names_is_recorded(tmp_path):
     (tmp_path / "b.wad").write_text("abc")
     plan = envloom.describe("doom/custom", cfg=tmp_path / "a.cfg")
     assert set(plan.files) == {str(tmp_path / "a.cfg"), str(tmp_path / "b.wad")}
+
+
+def table_of(kind, last):
+    numbers = np.array([[1.0, 2.0], [3.0, last]])
+    makers = {
+        "pandas": lambda pd: pd.DataFrame(numbers).assign(name=["a", "b"]),
+        "pandas ": lambda pd: {"prices": pd.Series([1, 2], index=[0, last])},
+        "torch": lambda torch: torch.tensor(numbers, requires_grad=True),
+        "scipy.sparse": lambda sparse: sparse.csr_array(numbers),
+        "PIL.Image": lambda image: image.fromarray(numbers.astype(np.uint8)),
+        "networkx": lambda nx: nx.from_numpy_array(numbers),
+        "numpy": lambda _: numbers.astype(object),
+    }
+    return makers[kind](importlib.import_module(kind.strip()))
+
+
+@pytest.mark.parametrize(
+    "kind", ["pandas", "pandas ", "torch", "scipy.sparse", "PIL.Image", "networkx", "numpy"]
+)
+def test_factories_over_different_data_are_told_apart(kind, tmp_path, missing):
+    if not importlib.util.find_spec(package := kind.strip().partition(".")[0]):
+        missing(f"pip install {package}")
+
+    def factory(last):
+        data = table_of(kind, last)
+        return lambda: pendulum(10, data=data)
+
+    with envloom.make(factory(4), record=tmp_path) as env:
+        env.reset(seed=0)
+        snapshot = env.snapshot()
+    envloom.make(factory(4)).restore(snapshot)
+    with pytest.raises(SnapshotError, match="the factory's data"):
+        envloom.make(factory(5)).restore(snapshot)
+    with pytest.raises(ConfigError, match="the factory's data"):
+        envloom.make(factory(5), record=tmp_path)
+
+
+def test_inputs_are_as_version_0_2_stored_them():
+    stored = {
+        0: {"the factory's g": "10", "the factory's code": "#4f53cda18c2b"},
+        1: {"the factory's g": "10"},
+        2: {"the factory's args.g": "10", "the factory's code": "#4f53cda18c2b"},
+        3: {"the factory's config.env": "#cd6597ac7392", "the factory's code": "#4f53cda18c2b"},
+        4: {
+            "the factory's inner": "#36fb431ffbbe",
+            "the factory's inner.g": "10",
+            "the factory's inner.code": "#4f53cda18c2b",
+            "the factory's code": "#4f53cda18c2b",
+        },
+        5: {"the factory's self.g": "10"},
+        6: {"the factory's code": "#41164c427f4c"},
+        7: {"the factory's self.g": "10"},
+        8: {"the factory's argument 1": "10"},
+    }
+    for at, inputs in stored.items():
+        assert envloom.describe(FACTORIES[at](10)).inputs == inputs

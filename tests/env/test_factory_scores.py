@@ -19,10 +19,30 @@ SCALE = functools.partial(wrappers.TransformReward, func=lambda reward: reward /
 
 
 class Bonus(gymnasium.RewardWrapper):
-    """Part of the task, for all that envloom can tell."""
-
     def reward(self, reward):
         return reward + 1
+
+
+class Shaping(gymnasium.Wrapper):
+    """Part of the task, for all that envloom can tell."""
+
+    def step(self, action):
+        observation, reward, *rest = self.env.step(action)
+        return observation, reward + observation[0].item(), *rest
+
+    def reset(self, **keywords):
+        for _ in range(9):
+            observation, info = self.draw(**keywords)
+            if observation[0] < 2:
+                break
+        return observation, info
+
+    def draw(self, seed=None, options=None):
+        return self.env.reset(seed=seed) if options is None else self.env.reset(options=options)
+
+
+def named(name, kind):
+    return type(name, (kind,), {})
 
 
 def pendulum(*layers):
@@ -47,8 +67,12 @@ def episode(env):
         ([], [wrappers.NormalizeObservation, wrappers.NormalizeReward, CLIP]),
         ([], [ClipRewardEnv]),
         ([], [lambda env: envloom.wrap(env, SignReward())]),
-        ([Bonus], [SCALE]),
-        ([Bonus], []),
+        ([Shaping], [SCALE]),
+        ([], [named("SignalReward", Bonus)]),
+        ([], [named("GoalReward", Bonus), SCALE]),
+        ([], [named("Monitor", Bonus)]),
+        ([named("ScaleReward", Shaping)], []),
+        ([named("LivesLeft", Shaping)], []),
     ],
 )
 def test_the_score_is_the_tasks_and_the_rewards_are_the_wrappers(task, training):
@@ -131,6 +155,19 @@ def test_a_wrapper_that_ends_the_task_has_its_outcome_on_that_step():
     env = envloom.make(Arcade, wrappers=[Success])
     env.reset(seed=0)
     assert ["outcome" in env.step(0)[4] for _ in range(2)] == [False, True]
+
+
+def test_a_wrapper_that_restarts_at_a_lost_life_is_seen_to_cut_the_game_short():
+    class Strict(gymnasium.Wrapper):
+        def step(self, action):
+            observation, reward, _, *rest = self.env.step(action)
+            return observation, reward, self.unwrapped.ale.lives() < 5, *rest
+
+    with envloom.make(lambda: Strict(gymnasium.make("ale_py:ALE/Breakout-v5"))) as env:
+        env.reset(seed=0)
+        while "outcome" not in (info := env.step(1)[4]):
+            pass
+    assert info["outcome"]["cut_short"]
 
 
 def test_a_wrapper_that_rewards_lives_is_part_of_the_task():

@@ -5,10 +5,10 @@ Run folders and snapshots record these inputs beside the hash, and refuse anothe
 """
 
 import contextlib
-import dis
 import functools
 import hashlib
 import inspect
+import itertools
 import json
 import os
 import types
@@ -19,11 +19,12 @@ from typing import Any
 import numpy as np
 
 from envloom.config.hashing import OBJECT_KEY, content_of, digest, held_by
+from envloom.support import bytecode
 
 _OF_THE_RUN = {"seed", "rank", "idx", "run_name", "capture_video", "log_dir", "monitor_dir"}
 """What CleanRL's and SB3's `make_env` capture about a run. A plan's hash has no seed either."""
 _WRITING_METHODS = {"append", "appendleft", "add", "extend", "update", "setdefault", "pop", "put"}
-_LOADS = ("LOAD_DEREF", "LOAD_GLOBAL", "LOAD_FAST")
+_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _DEEPEST_CODE = 4
 _DEEPEST_VALUE = 6
 
@@ -40,7 +41,8 @@ def file_digests(paths: Iterable[str | Path]) -> dict[str, str]:
 
 def captured_values(owner: str, code: Any) -> dict[str, str]:
     """What a function, class or callable object reads, each as a number or a digest."""
-    return {f"{owner}'s {name}": as_number_or_digest(value) for name, value in _read_by(code, 0)}
+    read = _read_by(code, 0)
+    return dict(entry for name, value in read for entry in _entries(f"{owner}'s {name}", value))
 
 
 def objects_among(owner: str, values: Mapping[str, Any]) -> dict[str, str]:
@@ -50,8 +52,12 @@ def objects_among(owner: str, values: Mapping[str, Any]) -> dict[str, str]:
         if callable(value):
             found |= captured_values(f"{owner}'s {name}", value)
         if not inspect.isroutine(value) and OBJECT_KEY in json.dumps(content_of(value, False)):
-            found[f"{owner}'s {name}"] = as_number_or_digest(value)
+            found.update(_entries(f"{owner}'s {name}", value))
     return found
+
+
+def as_number_or_digest(value: Any) -> str:
+    return "".join(shown for _, shown in _entries("", value))
 
 
 def _read_by(code: Any, depth: int, instance: Any = None) -> Iterator[tuple[str, Any]]:
@@ -96,68 +102,51 @@ def _variables(function: types.FunctionType, instance: Any) -> dict[str, Any]:
         with contextlib.suppress(ValueError):  # not assigned yet
             own[name] = cell.cell_contents
     own.pop("__class__", None)  # which super() reads
-    steps = list(_instructions(code))
-    read: dict[str, Any] = {}
-    written = {step.argval for step in steps if step.opname in ("STORE_DEREF", "STORE_GLOBAL")}
-    called = []
-    for at, step in enumerate(steps):
-        is_global = step.opname == "LOAD_GLOBAL"
-        scope = function.__globals__ if is_global else own
-        # From Python 3.13 on, one instruction may load two variables.
-        names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
-        for name in (one for one in names if step.opname.startswith(_LOADS) and one in scope):
-            following = steps[at + 1 : at + 8] if name == names[-1] else []
-            path, value = _attribute_used(name, scope[name], following)
-            if _is_written(following[path.count(".") :]):
+    scopes = {"global": function.__globals__, "free": own, "local": own}
+    read, written = {}, set()
+    for use in bytecode.uses_in(code):
+        scope, name, *steps = use.path
+        if name in scopes.get(scope, ()):
+            path, value = _attribute_used(name, scopes[scope][name], steps)
+            rest = steps[path.count(".") :]
+            is_code = isinstance(value, type | types.ModuleType) or inspect.isroutine(value)
+            if use.how in ("set", "update") or _WRITING_METHODS.intersection(rest[:1]):
                 written.add(path)
-            elif is_global and isinstance(value, type):
-                called.append(value.__qualname__)
-            elif not (is_global and (inspect.ismodule(value) or inspect.isroutine(value))):
+            elif not (scope == "global" and is_code):
                 read[path] = value
     if function.__name__ == "<lambda>":  # which has no name to be told apart by
-        read["code"] = [*called, *filter(_is_literal, map(_constant, steps))]
+        read["code"] = _literals(function)
     return {name: value for name, value in read.items() if name not in written}
 
 
-def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
-    yield from (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _instructions(constant)
+def _literals(function: types.FunctionType) -> list[Any]:
+    """The classes that it names, then its constants."""
+    codes, namespace = bytecode.nested(function.__code__), function.__globals__
+    steps = [step for code in codes for step in bytecode.instructions(code)]
+    named = [
+        _attribute_used(
+            "", namespace.get(step.argval), [after.argval] * (after.opname in _ATTRIBUTE_LOADS)
+        )[1]
+        for step, after in itertools.pairwise(steps)
+        if step.opname == "LOAD_GLOBAL"
+    ]
+    constants = [step.argval for step in steps if step.opname in ("LOAD_CONST", "RETURN_CONST")]
+    classes = [one.__qualname__ for one in named if isinstance(one, type)]
+    return [*classes, *filter(_is_literal, constants)]
 
 
-def _attribute_used(path: str, value: Any, following: list[dis.Instruction]) -> tuple[str, Any]:
+def _attribute_used(path: str, value: Any, names: list[str]) -> tuple[str, Any]:
     """No property is run, and a method stands for all of its object."""
-    for step in following:
-        if step.opname not in ("LOAD_ATTR", "LOAD_METHOD"):
-            break
-        if inspect.ismodule(value) and not isinstance(vars(value).get(step.argval), int | float):
+    for name in itertools.takewhile(str.isidentifier, names):
+        if inspect.ismodule(value) and not isinstance(vars(value).get(name), int | float):
             break
         held = held_by(value)
-        if isinstance(held, dict) and step.argval in held:
-            part = held[step.argval]
-        else:
-            part = inspect.getattr_static(value, step.argval, property())
+        is_held = isinstance(held, dict) and name in held
+        part = held[name] if is_held else inspect.getattr_static(value, name, property())
         if hasattr(type(part), "__get__"):
             break
-        path, value = f"{path}.{step.argval}", part
+        path, value = f"{path}.{name}", part
     return path, value
-
-
-def _is_written(following: list[dis.Instruction]) -> bool:
-    """Whether the value just loaded is a log or a counter: `x.append`, `x.n += 1`, `x[k] = v`."""
-    match [(step.opname, step.argval) for step in following[:2]]:
-        case [("LOAD_ATTR" | "LOAD_METHOD", name), *_]:
-            return name in _WRITING_METHODS
-        case [("STORE_ATTR", _), *_] | [("COPY", 1), ("LOAD_ATTR", _)]:
-            return True
-        case [_, ("STORE_SUBSCR", _) | ("COPY", 2)]:
-            return True
-    return False
-
-
-def _constant(step: dis.Instruction) -> Any:
-    return step.argval if step.opname in ("LOAD_CONST", "RETURN_CONST", "LOAD_SMALL_INT") else None
 
 
 def _is_literal(constant: Any) -> bool:
@@ -167,17 +156,48 @@ def _is_literal(constant: Any) -> bool:
     return isinstance(constant, str | int | float)
 
 
-def as_number_or_digest(value: Any) -> str:
+def _entries(name: str, value: Any) -> Iterator[tuple[str, str]]:
     """Text is never stored, since it may be a secret."""
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if value is None or type(value) in (bool, int, float):
-        return str(value)
-    return f"#{digest(content_of(_state(value, _DEEPEST_VALUE)))}"
+        yield name, str(int(value))
+    elif value is None or type(value) in (bool, int, float):
+        yield name, str(value)
+    else:
+        tables: list[str] = []
+        yield name, f"#{digest(content_of(_state(value, _DEEPEST_VALUE, tables)))}"
+        if tables:  # under a name of their own, so that files which lack it still fit
+            yield f"{name} (its data)", f"#{digest(tables)}"
 
 
-def _state(value: Any, depth: int) -> Any:
+def _arrays_in(value: Any) -> list[Any]:
+    """All that a data frame, a tensor, a sparse matrix, an image or a graph holds."""
+    offered = set(dir(type(value)))
+    if "iloc" in offered:
+        columns = [one for _, one in value.items()] if value.ndim > 1 else [value]
+        return [value.index, [str(one.name) for one in columns], *columns]
+    if "tocoo" in offered:
+        return [value.shape, (entries := value.tocoo()).row, entries.col, entries.data]
+    if "adjacency" in offered:
+        return [str(content_of([*value.nodes(data=True), *value.edges(data=True)]))]
+    if "detach" in offered and "cpu" in offered:
+        return [value.detach().cpu().double()]
+    is_on_disk = "file" in offered  # as HDF5's are, which may not fit in memory
+    is_array = {"__array__", "__array_interface__"} & offered and not is_on_disk
+    return (
+        [value, *map(str, getattr(value, "column_names", getattr(value, "columns", ())))]
+        if is_array
+        else []
+    )
+
+
+def _checksum(part: Any) -> str:
+    array = np.asarray(part)
+    data = str(content_of(array.tolist())).encode() if array.dtype.hasobject else array.tobytes()
+    return f"{array.shape} {hashlib.sha256(data).hexdigest()}"
+
+
+def _state(value: Any, depth: int, tables: list[str]) -> Any:
     """A container's contents, an object's public attributes, or the name of code."""
     if value is None or isinstance(value, str | int | float | Path | np.generic):
         return value
@@ -189,12 +209,15 @@ def _state(value: Any, depth: int) -> Any:
         return type(value).__name__
     held = value if isinstance(value, dict | list | tuple) else held_by(value)
     if held is None:
+        tables += map(_checksum, _arrays_in(value))
         # One level only: what an object holds in others, as a logger does, is seldom a setting.
         attributes = getattr(value, "__dict__", {}) if depth == _DEEPEST_VALUE else {}
         public = {key: part for key, part in attributes.items() if key[0] != "_"}
-        return [type(value).__name__, _state(public, depth - 1)]
+        return [type(value).__name__, _state(public, depth - 1, tables)]
     if isinstance(held, Mapping):
         return {
-            key: _state(part, depth - 1) for key, part in held.items() if key not in _OF_THE_RUN
+            key: _state(part, depth - 1, tables)
+            for key, part in held.items()
+            if key not in _OF_THE_RUN
         }
-    return held if isinstance(held, str) else [_state(part, depth - 1) for part in held]
+    return held if isinstance(held, str) else [_state(part, depth - 1, tables) for part in held]

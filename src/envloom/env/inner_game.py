@@ -25,7 +25,8 @@ class InnerGame:
         """Those of the pipelines from the reporting one inwards, whose stages may resume a game."""
         self._tap = tap
         self._resuming = [layer for layer in wrappers if kinds.may_resume_games(layer)]
-        self._life_wrappers = [layer for layer in wrappers if kinds.ends_at_life_loss(layer)]
+        self._first_lives = 0
+        """At the start of the episode."""
         self._game = self._steps = 0
         """The number of the last game in which the agent acted, and its steps there."""
         self._undecided: str | None = None
@@ -49,18 +50,17 @@ class InnerGame:
         self._undecided, self.raw_reward = None, 0.0
 
     def before_reset(self, seeded: bool) -> None:
-        if seeded and self._undecided == "terminated" and self._life_wrappers:
+        if seeded and self._undecided == "terminated" and self._has_lost_a_life():
             self._undecided = None  # abandoned after a lost life
 
     def after_reset(self) -> None:
-        self._undecided = None
+        self._undecided, self._first_lives = None, self._lives()
 
     def episode_ended(self, terminated: bool) -> None:
         if self.board.finished or self.goes_on:
             return
         # Baselines' wrapper and its copies say whether their reset will begin a new game.
-        resuming = [w for w in self._resuming if not vars(w).get("was_real_done", False)]
-        if any(terminated or layer in self._life_wrappers for layer in resuming):
+        if any(not vars(layer).get("was_real_done", False) for layer in self._resuming):
             self._undecided = "terminated" if terminated else "truncated"
         else:
             self._finish(terminated)
@@ -91,6 +91,7 @@ class InnerGame:
 
     def save(self) -> dict[str, Any]:
         state = {"steps": self._steps * (self.board.games == self._game), "ended": self._undecided}
+        state["lives"] = self._first_lives
         return state if self._tap is None else {**state, "score": self.board.save()}
 
     def load(self, state: dict[str, Any] | None) -> None:
@@ -99,13 +100,20 @@ class InnerGame:
             self.board.load(state["score"] if state else self._boards[0].save())
         self._steps = state["steps"] if state else self.board.steps
         self._undecided = state["ended"] if state else None
+        self._first_lives = (state or {}).get("lives", self._lives())
         self._game, self._outcome = self.board.games, None
 
     def _finish(self, terminated: bool) -> None:
-        lost_a_life = terminated and any(
-            not vars(layer).get("was_real_done", False) for layer in self._life_wrappers
-        )
-        with contextlib.suppress(UnsupportedError):
-            lost_a_life = lost_a_life and self.board.simulator.lives() > 0
+        lost_a_life = terminated and self._has_lost_a_life()
         self.board.cut_short = lost_a_life or any(board.cut_short for board in self._boards)
         self.board.finish()
+
+    def _has_lost_a_life(self) -> bool:
+        """In this episode, and not the last one."""
+        return 0 < self._lives() < self._first_lives
+
+    def _lives(self) -> int:
+        try:
+            return self.board.simulator.lives()
+        except UnsupportedError:
+            return 0

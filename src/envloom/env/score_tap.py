@@ -22,7 +22,7 @@ def wrapper_above_score(wrappers: Sequence[Any]) -> int | None:
     for at, layer in reversed(list(enumerate(wrappers))):
         if kinds.keeps_statistics(layer):
             return None if all(map(kinds.leaves_scores_alone, wrappers[:at])) else at - 1
-        if kinds.is_for_life_loss(layer) or isinstance(layer, gymnasium.wrappers.Autoreset):
+        if kinds.splits_games(layer):
             return at if found is None else found
         if found is None and kinds.changes_rewards_for_training(layer):
             found = at

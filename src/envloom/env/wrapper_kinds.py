@@ -1,21 +1,15 @@
-"""What users' wrappers do to rewards and episodes, as far as their classes tell."""
+"""What users' wrappers do to rewards and episodes, by their types. No name of a user's counts."""
 
-import dis
-import re
+import inspect
 from typing import Any
 
 import gymnasium
 
 from envloom.core.stage import Role, StagedEnv
 from envloom.stages.rewards import RewardMap
+from envloom.support import bytecode
 
-_STATISTICS = {"RecordEpisodeStatistics", "Monitor"}
-_REWARD_FOR_TRAINING = re.compile(
-    r"(Clip|Clamp|Sign|Scale|Rescale|Normali[sz]|Transform)\w*Reward"
-    r"|Reward\w*(Clip|Clamp|Sign|Scal|Norm)"
-)
-_LIVES = re.compile(r"(?<![a-z])(life|lives)(?![a-z])|Life(?![a-z])|Lives|real_done")
-_LIBRARIES = ("gymnasium.", "gym.", "envloom.")
+_LIBRARIES = ("gymnasium.", "gym.", "stable_baselines", "baselines.", "envloom.")
 _LEAVE_SCORES_ALONE = (
     gymnasium.ObservationWrapper,
     gymnasium.ActionWrapper,
@@ -26,7 +20,7 @@ _LEAVE_SCORES_ALONE = (
 
 
 def keeps_statistics(layer: Any) -> bool:
-    return not _STATISTICS.isdisjoint(_class_names(layer))
+    return _is_a(layer, "RecordEpisodeStatistics", "Monitor")
 
 
 def leaves_scores_alone(layer: Any) -> bool:
@@ -34,65 +28,38 @@ def leaves_scores_alone(layer: Any) -> bool:
 
 
 def changes_rewards_for_training(layer: Any) -> bool:
+    """A `RewardWrapper` sees only the reward, so it cannot define a task."""
     if isinstance(layer, StagedEnv):
         return any(isinstance(stage, RewardMap) for stage in layer.stages)
-    return any(map(_REWARD_FOR_TRAINING.search, _class_names(layer)))
+    return _is_a(layer, "RewardWrapper", "NormalizeReward")
 
 
-def ends_at_life_loss(layer: Any) -> bool:
-    """True of Baselines' EpisodicLifeEnv, its many copies, and any wrapper that counts lives."""
+def splits_games(layer: Any) -> bool:
+    """Whether it may make several episodes of one game, or one episode of several."""
     if isinstance(layer, StagedEnv):
         return any(stage.role is Role.LIVES for stage in layer.stages)
-    if isinstance(layer, gymnasium.wrappers.AtariPreprocessing):
+    if _is_a(layer, "AtariPreprocessing"):
         return bool(layer.terminal_on_life_loss)
-    # Old Gym's AtariPreprocessing counts lives even where it ends no episode.
-    if not vars(layer).get("terminal_on_life_loss", True):
-        return False
-    words = _words_in(layer, "step")
-    return bool(words) and any(map(_LIVES.search, [*words, *vars(layer), type(layer).__name__]))
+    return isinstance(layer, gymnasium.wrappers.Autoreset) or may_resume_games(layer)
 
 
 def may_resume_games(layer: Any) -> bool:
-    """Whether the wrapper's reset may go on with the same game after an episode that it ended."""
-    reset = _words_in(layer, "reset")
-    if not (reset and _words_in(layer, "step")) or "terminal_on_life_loss" in vars(layer):
+    """Whether its `reset` can return without the inner one. Each reset shows whether it did."""
+    methods = {
+        name: inspect.unwrap(member).__code__
+        for base in reversed(type(layer).__mro__)
+        if not base.__module__.startswith(("gymnasium.", "gym.", "envloom."))
+        for name, member in vars(base).items()
+        if inspect.isfunction(member)
+    }
+    if not methods.keys() >= {"step", "reset"}:
         return False
-    if "reset" not in reset[1:]:  # it leaves that to a helper
-        return ends_at_life_loss(layer) or "step" in reset
-    return _may_skip_inner_reset(type(layer).reset)
+    helpers = {name for name, code in methods.items() if not bytecode.may_avoid(code, {"reset"})}
+    return bytecode.may_avoid(methods["reset"], {"reset", *helpers})
 
 
-def is_for_life_loss(layer: Any) -> bool:
-    """Not every wrapper that counts lives: one that always restarts may define the task."""
-    if may_resume_games(layer):
-        return ends_at_life_loss(layer) or "step" in _words_in(layer, "reset")
-    is_declared = isinstance(layer, StagedEnv) or "terminal_on_life_loss" in vars(layer)
-    return ends_at_life_loss(layer) and bool(is_declared or _LIVES.search(type(layer).__name__))
-
-
-def _may_skip_inner_reset(reset: Any) -> bool:
-    """Whether this method can return, or jump on, before its first use of a `reset`.
-
-    It is read and not run, since a trial would disturb the game.
-    """
-    code = list(dis.get_instructions(reset))
-    first = next((i.offset for i in code if i.argval == "reset" and i.opcode in dis.hasname), 0)
-    return any(
-        i.opname.startswith("RETURN") or (i.opcode in dis.hasjrel and i.argval > first)
-        for i in code
-        if i.offset < first
-    )
-
-
-def _class_names(layer: Any) -> list[str]:
-    return [kind.__name__ for kind in type(layer).__mro__]
-
-
-def _words_in(layer: Any, method: str) -> list[str]:
-    """The attributes and keys that a method uses, unless it is Gymnasium's or Gym's own."""
-    function: Any = getattr(type(layer), method, None)
-    code = getattr(function, "__code__", None)
-    if code is None or str(function.__module__).startswith(_LIBRARIES):
-        return []
-    keys = [word for word in code.co_consts if isinstance(word, str) and " " not in word]
-    return [method, *code.co_names, *keys]
+def _is_a(layer: Any, *names: str) -> bool:
+    """Of a library's classes, by name: it may not be installed, and old Gym is often a copy."""
+    homes = _LIBRARIES if isinstance(layer, gymnasium.Env) else ""
+    classes = type(layer).__mro__
+    return any(one.__name__ in names and one.__module__.startswith(homes) for one in classes)

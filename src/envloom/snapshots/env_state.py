@@ -19,7 +19,7 @@ from envloom.core.wrappers import layers
 from envloom.env.pipeline import Pipeline
 from envloom.env.score_tap import Tap
 from envloom.errors import RefusedSnapshotError, SnapshotError
-from envloom.snapshots import bytecode, engines, first_layout, kinds
+from envloom.snapshots import engines, first_layout, kinds
 from envloom.snapshots.capture import Capture
 from envloom.snapshots.classify import DESCRIBES_LAYER
 from envloom.snapshots.objects import REMEDY, Objects
@@ -34,6 +34,7 @@ from envloom.snapshots.stock import (
     save_attributes,
     saves_itself,
 )
+from envloom.support import bytecode
 
 _GRAPH = "<objects, layout 2>"
 _OWN = "own state"

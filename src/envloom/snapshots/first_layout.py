@@ -16,13 +16,14 @@ import gymnasium
 import numpy as np
 
 from envloom.errors import SnapshotError
-from envloom.snapshots import bytecode, engines, kinds, library_kinds
+from envloom.snapshots import engines, kinds, library_kinds
 from envloom.snapshots.capture import Capture, Node, Place
 from envloom.snapshots.classify import attributes_of, is_plain, kind_beneath, kind_of
 from envloom.snapshots.kinds import ABSENT
 from envloom.snapshots.program import Program, cells_of
 from envloom.snapshots.rebuild import NotBuiltError, Rebuild
 from envloom.snapshots.replay import replay
+from envloom.support import bytecode
 
 if TYPE_CHECKING:
     from envloom.snapshots.env_state import EnvState

@@ -18,7 +18,6 @@ from typing import Any
 import numpy as np
 
 from envloom.core.wrappers import layers
-from envloom.snapshots import bytecode
 from envloom.snapshots.classify import (
     DESCRIBES_LAYER,
     LIBRARIES,
@@ -30,6 +29,7 @@ from envloom.snapshots.classify import (
     package_of,
 )
 from envloom.snapshots.kinds import ABSENT, contents
+from envloom.support import bytecode
 
 _NOT_READ = LIBRARIES | sys.stdlib_module_names
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})

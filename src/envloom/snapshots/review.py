@@ -15,11 +15,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from envloom.snapshots import bytecode, classify
-from envloom.snapshots.bytecode import DERIVED, ITEM, RESULT, SAME_ITEMS, Path, Use
+from envloom.snapshots import classify
 from envloom.snapshots.classify import GLOBAL_GENERATORS
 from envloom.snapshots.kinds import ABSENT
 from envloom.snapshots.program import Program, cells_of, functions_in, label_of, variable_of
+from envloom.support import bytecode
+from envloom.support.bytecode import DERIVED, ITEM, RESULT, SAME_ITEMS, Path, Use
 
 _CALL_THE_USERS = ("gymnasium.core", "gymnasium.wrappers", "gymnasium.envs", "envloom.")
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")

@@ -56,7 +56,11 @@ class Wrapper:
         return getattr(self.env, name)
 
 
-class ClipRewardEnv(Wrapper):
+class RewardWrapper(Wrapper):
+    pass
+
+
+class ClipRewardEnv(RewardWrapper):
     def step(self, action):
         observation, reward, done, info = self.env.step(action)
         return observation, np.sign(reward), done, info

@@ -29,6 +29,7 @@ class GymSimulator(EnvSimulator):
         self._state = EnvState(env, given)
         base: Any = env.unwrapped
         self._ale: Any = getattr(base, "ale", None)
+        self._first_lives = 0
         self.fire_action = None
         meanings = base.get_action_meanings() if hasattr(base, "get_action_meanings") else []
         if meanings and env.action_space == base.action_space:
@@ -52,6 +53,8 @@ class GymSimulator(EnvSimulator):
     def reset(self, seed: int | None, options: ResetOptions) -> None:
         env = self.env
         self.latest = env.reset(seed=seed, options=options)
+        if hasattr(self._ale, "game_over"):
+            self._first_lives = self.lives()
         if (space := env.observation_space) is not self.observation_space:
             self.observation_space = _current(self.observation_space, space)
         if (space := env.action_space) is not self.action_space:
@@ -78,7 +81,10 @@ class GymSimulator(EnvSimulator):
     def outcome(self) -> dict[str, Any]:
         if hasattr(self._ale, "getEpisodeFrameNumber"):
             # An ALE id skips frames by itself, so its steps are not frames.
-            return {"frames": self._ale.getEpisodeFrameNumber()}
+            outcome = {"frames": self._ale.getEpisodeFrameNumber()}
+            has_lost_a_life = 0 < self.lives() < self._first_lives and not self._ale.game_over()
+            is_terminated = len(self.latest) > 2 and self.latest[2]  # by a wrapper, then
+            return outcome | {"cut_short": True} if has_lost_a_life and is_terminated else outcome
         success = self.info().get("is_success")
         return {"is_success": bool(success)} if success is not None and np.isscalar(success) else {}
 

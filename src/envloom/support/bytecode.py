@@ -65,6 +65,28 @@ def uses_in(code: CodeType) -> tuple[Use, ...]:
     return tuple(dict.fromkeys(_Reader(code, variables, set(code.co_freevars)).read()))
 
 
+def may_avoid(code: CodeType, names: set[str]) -> bool:
+    """Whether the function can return without using one of these attributes. Loops run once."""
+    steps = list(instructions(code))
+    reached = {0}
+    for step, after in zip(steps, [*steps[1:], steps[0]], strict=True):
+        if step.offset not in reached or (step.opcode in dis.hasname and step.argval in names):
+            continue
+        if step.opname.startswith("RETURN_"):
+            return True
+        if not re.match(r"JUMP_(FOR|BACK)WARD|R\w*ISE", step.opname):
+            reached.add(after.offset)
+        if step.opcode in dis.hasjrel:
+            skipped = [one for one in steps if step.offset < one.offset < step.argval]
+            is_loop = any("BACK" in one.opname for one in skipped)
+            if not (
+                is_loop
+                and any(one.opcode in dis.hasname and one.argval in names for one in skipped)
+            ):
+                reached.add(step.argval)
+    return False
+
+
 def _then(value: Value, step: str) -> Value:
     paths = value or {("unknown", "")}
     return frozenset(path if path[-1] == step == DERIVED else (*path, step)[:16] for path in paths)
