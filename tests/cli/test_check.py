@@ -106,7 +106,7 @@ def test_a_sound_environment_passes_with_its_speed_and_worker_count(cli):
         ("WrongShape", {"spaces": "is not in Box", "vector": "(3,)"}),
         ("Unseeded", {"seeding": "same seed differs in reward", "snapshots": "the clock"}),
         ("GlobalDraws", {"global randomness": "numpy", "seeding": "", "snapshots": "numpy.random"}),
-        ("Reuses", {"buffers": "Return a copy"}),
+        ("Reuses", {"buffers": "Return a copy", "snapshots": "self.buffer"}),
         ("Remembers", {"seeded reset": "a used environment differs"}),
         ("opaque", {"snapshots": "'engine' holds a Connection"}),
         ("Raises", {"play": "ZeroDivisionError"}),

@@ -156,3 +156,12 @@ def test_a_clear_refusal_of_snapshots_passes():
         return env
 
     check(holding_an_object, workers=[])
+
+
+def test_a_snapshot_is_tried_in_a_new_process():
+    class OfItsProcess(gymnasium.RewardWrapper):
+        def reward(self, reward):
+            return reward + os.getpid()
+
+    with pytest.raises(ConformanceError, match=r"snapshots: .* in a new process differs in reward"):
+        check("CartPole-v1", wrappers=[OfItsProcess], steps=10, workers=[1])

@@ -172,7 +172,7 @@ class Review:
             self._note_reads(path, trail)
         for value in (one for values in trail for one in values):
             if how == "return" and _CLOCK.fullmatch(_name_of(value, path)):
-                self.faults[f"{subject} for its result, which then never repeats"] = path
+                self.faults[f"{subject}, and so the clock or the system, for its result"] = path
             elif isinstance(value, _GENERATORS) and self._is_outside(value):
                 self.faults[f"{subject}, a {type(value).__name__} {_OUTSIDE}"] = path
         if how == "call":

@@ -39,7 +39,7 @@ _PASSED = {
     "generator": "a seed reaches the simulator's generator",
     "model": "its functions depend only on their arguments",
     "seeded reset": "a used environment equals a new one",
-    "snapshots": "exact, in memory and from a file",
+    "snapshots": "exact, in memory, from a file and in a new process",
     "order": "a step out of turn is refused",
     "actions": "bad actions are refused",
     "vector": "make_vec equals make",

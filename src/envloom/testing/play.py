@@ -64,8 +64,14 @@ def run(env: Any, seed: int, actions: Sequence[Any]) -> list[Record]:
 
 
 def run_vector(envs: Any, seed: int, scripts: Sequence[Sequence[Any]]) -> list[list[Record]]:
+    return play_vector(envs, scripts, envs.reset(seed=seed))
+
+
+def play_vector(
+    envs: Any, scripts: Sequence[Sequence[Any]], first: tuple[Any, dict[str, Any]]
+) -> list[list[Record]]:
     count, space = len(scripts), envs.single_action_space
-    observations, info = envs.reset(seed=seed)
+    observations, info = first
     rewards = np.zeros((count, *reward_shape_of(envs)))
     steps = [(observations, rewards, [False] * count, [False] * count, info)]
     for actions in zip(*scripts, strict=True):

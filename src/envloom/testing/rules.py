@@ -27,6 +27,7 @@ from envloom.errors import (
     brief,
 )
 from envloom.makers.env import make_pipeline
+from envloom.makers.users_code import runs_users_code
 from envloom.makers.vector import make_vec
 from envloom.stages import Limit
 from envloom.support.values import Count, Natural, checked
@@ -36,6 +37,7 @@ from envloom.testing.play import (
     available,
     equal,
     play,
+    play_vector,
     random_actions,
     require,
     require_same,
@@ -45,6 +47,7 @@ from envloom.testing.play import (
 )
 
 _SEED = 7
+_LATER_EPISODES, _STEPS_OF_EACH = 3, 10
 _OF_SEEDS = ("global randomness", "seeding", "generator", "model", "seeded reset")
 
 
@@ -212,6 +215,26 @@ def _snapshots(trial: Trial) -> None:
         with make_pipeline(trial.plan) as env:
             env.load(path)
             require_same(expected, play(env, rest, last), "play after load() in a new environment")
+    if any(trial.workers) and (trial.plan.suite.name == "gym" or runs_users_code(trial.plan)):
+        _snapshot_in_a_new_process(trial)
+
+
+def _snapshot_in_a_new_process(trial: Trial) -> None:
+    """A worker has none of this process's globals, caches or hashes of text."""
+
+    def future(envs: Any, observations: Any) -> list[Record]:
+        (records,) = play_vector(envs, [trial.actions], (observations, {}))
+        for _ in range(_LATER_EPISODES):
+            records += play_vector(envs, [trial.actions[:_STEPS_OF_EACH]], envs.reset())[0]
+        return records
+
+    with make_vec(trial.plan, 1, workers=0) as envs:
+        run_vector(envs, _SEED, [trial.actions])
+        snapshot = envs.snapshot()
+        expected = future(envs, envs.restore(snapshot))
+    with make_vec(trial.plan, 1, workers=1) as envs:
+        found = future(envs, envs.restore(snapshot))
+    require_same(expected, found, "play after restore() in a new process")
 
 
 def _outcome(trial: Trial) -> None:
@@ -300,8 +323,8 @@ RULES: dict[str, Callable[[Trial], None]] = {
     "generator": _generator,
     "model": _model,
     "seeded reset": _seeded_reset,
-    "snapshots": _snapshots,
     "order": _order,
     "actions": _actions,
     "vector": _vector,
+    "snapshots": _snapshots,
 }
