@@ -175,9 +175,9 @@ class _EachAgent(Stage):
         return {**self.inner.observe(), OBSERVATION: self.team.observations.joined(each)}
 
     def save(self) -> dict[str, Any]:
-        return {"stages": [stage.save() for stage in self._bound]}
+        return {"stages": [stage.save() for stage in self._bound], "seeds": dict(self._seeds)}
 
     def load(self, state: dict[str, Any]) -> None:
-        self._shown = self._present()
+        self._shown, self._seeds = self._present(), dict(state.get("seeds", {}))
         for stage, saved in zip(self._bound, state["stages"], strict=True):
             stage.load(saved)

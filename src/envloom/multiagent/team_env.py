@@ -72,6 +72,14 @@ class TeamEnv(abc.ABC):
     def restore(self, snapshot: Snapshot) -> ByAgent:
         """Return to a snapshot, and give the observations there. A failure changes nothing."""
 
+    def snapshot_state(self) -> list[Any]:
+        """For a snapshot of a factory that puts wrappers around this."""
+        snapshot = self.snapshot()
+        return [snapshot.identity, snapshot.state]
+
+    def restore_state(self, state: list[Any]) -> None:
+        self.restore(Snapshot(*state))
+
     def save(self, path: FilePath) -> None:
         self.snapshot().save(path)
 

@@ -45,6 +45,13 @@ _CLOCK = re.compile(
 )
 _OUT_OF_SIGHT = re.compile(r"builtins\.globals|(pybullet|traci|libsumo)\b.*")
 _KNOWN_CACHE = "tile_cache"  # MiniGrid's
+_KNOWN_HARMLESS = re.compile(
+    r"pettingzoo\.utils\.env_logger:.*"  # keeps its warnings
+    r"|pettingzoo\.classic\.rlcard_envs\..*\._seed"  # builds a game, and seeds it
+    r"|pettingzoo\.classic\.go\..*\._overwrite_go_global_variables"  # only its constructor calls it
+    r"|pettingzoo\.classic\.chess\..*:make_move_mapping"  # a cache, which its simulator refills
+    r"|mpe2\..*:World\.(apply_action_force|update_agent_state)"  # its simulator checks for noise
+)
 _SAVERS = ("", "get_state", "getstate", "get_rng_state")
 Given = list[list[Any]]
 """What each argument may be."""
@@ -133,7 +140,8 @@ class Review:
                 self._reads |= texts
         for use in bytecode.uses_in(code) if is_own else ():
             self._note_names(use)
-            self._judge(function, use)
+            if not _KNOWN_HARMLESS.fullmatch(f"{module}:{code.co_qualname}"):
+                self._judge(function, use)
 
     def _note_names(self, use: Use) -> None:
         how, path, name = use.how, use.path, use.path[-1]

@@ -20,6 +20,6 @@ def simulator_of(env: Any, factory: Callable[[], Any], tuned: bool) -> PettingZo
     """`factory` makes another like `env`."""
     state_space = state_space_of(env, factory)
     if isinstance(env, sys.modules["pettingzoo"].AECEnv):
-        return TurnSimulator(env, state_space)
+        return TurnSimulator(env, state_space, factory)
     kind = ShortcutSimulator if tuned and is_stock_mpe(env) else ParallelSimulator
-    return kind(env, state_space)
+    return kind(env, state_space, factory)

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from envloom.core.simulator import ResetOptions
+from envloom.core.wrappers import layers
 from envloom.suites._pettingzoo.simulator import ParallelSimulator, Report
-from envloom.suites._pettingzoo.state import layers
 
 _COMPARED_RELEASE = "1.2.0"
 """The release of mpe2 that the tests hold these to. Any other runs as it is."""
@@ -28,7 +28,7 @@ _STOCK_WRAPPERS = tuple(
 def is_stock_mpe(env: Any) -> bool:
     """Whether it is what a module's `parallel_env` gives, with none of the user's code in it."""
     package = sys.modules.get("mpe2")
-    *wrappers, game = list(layers(env)) or [env]
+    *wrappers, game = layers(env)
     if (
         getattr(package, "__version__", None) != _COMPARED_RELEASE
         or not type(game).__module__.startswith("mpe2.")

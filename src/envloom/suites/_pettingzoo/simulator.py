@@ -3,7 +3,7 @@
 import abc
 import copy
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -24,10 +24,10 @@ from envloom.core.team import (
     blank,
 )
 from envloom.errors import ConfigError, RefusedSnapshotError, UnsupportedError, brief
+from envloom.snapshots import EnvState
 from envloom.suites._pettingzoo.padding import common_space, own_numbers, padded, unpadded
 
 ByAgent = dict[Any, Any]
-_NO_SNAPSHOTS = "A PettingZoo environment has no way to save or restore its state."
 
 
 class Report(NamedTuple):
@@ -44,7 +44,7 @@ class Report(NamedTuple):
 class PettingZooSimulator(TeamSimulator):
     takes_turns: ClassVar[bool] = False
 
-    def __init__(self, env: Any, state_space: Space | None) -> None:
+    def __init__(self, env: Any, state_space: Space | None, factory: Callable[[], Any]) -> None:
         agents = list(getattr(env, "possible_agents", ()))
         if not agents:
             raise UnsupportedError(f"{env} lists no possible_agents, so its arrays have no size.")
@@ -76,6 +76,7 @@ class PettingZooSimulator(TeamSimulator):
             forbids_actions=any(self._holds_mask),
         )
         self._adopt(self._unpadded)
+        self._env_state = EnvState(env, given=[factory])
         self._infos: ByAgent = {}
         self._leavers: dict[Any, tuple[Any, Any]] = {}
         """The last observation and info of each agent that has left during this agents' step."""
@@ -159,11 +160,41 @@ class PettingZooSimulator(TeamSimulator):
     def render(self) -> Any:
         return self.env.render()
 
+    def reseed(self, seed: int) -> None:
+        generator = getattr(self.env.unwrapped, "np_random", None)
+        if not isinstance(generator, np.random.Generator):
+            raise UnsupportedError(f"{self.env} has no np_random, so it cannot be reseeded.")
+        # In place, since the game may have shared it.
+        generator.bit_generator.state = type(generator.bit_generator)(seed).state
+        self.rng = _own_generator(seed)
+
     def save(self) -> Any:
-        raise RefusedSnapshotError(_NO_SNAPSHOTS)
+        """Agents go by their places, since their names need not be plain data."""
+        _refuse_mpes_noise(self.env.unwrapped)
+        place, observation = self.team.agents.index, self.observation
+        own = {
+            "observation": [
+                np.asarray(part) for part in split(self.observation_space, observation)
+            ],
+            "scores": self.scores,
+            "generator": self.rng,
+            "playing": list(map(place, self.playing)),
+            "present": [at for at, agent in enumerate(self.team.agents) if agent in self.present],
+            "retired": list(map(place, self.retired)),
+            "left": {place(agent): ending for agent, ending in self.left.items()},
+        }
+        return {"layers": self._env_state.save(), **copy.deepcopy(own)}
 
     def load(self, state: Any) -> None:
-        raise RefusedSnapshotError(_NO_SNAPSHOTS)
+        self._env_state.load(state["layers"])
+        own = copy.deepcopy({key: part for key, part in state.items() if key != "layers"})
+        agents = self.team.agents
+        self.observation = join(self.observation_space, iter(own["observation"]))
+        self.scores, self.rng = own["scores"], own["generator"]
+        self.playing, self.retired = ([agents[at] for at in own[k]] for k in ("playing", "retired"))
+        self.present = {agents[at] for at in own["present"]}
+        self.left = {agents[at]: ending for at, ending in own["left"].items()}
+        self._infos, self._leavers = {}, {}
 
     def close(self) -> None:
         self.env.close()
@@ -242,6 +273,15 @@ class ParallelSimulator(PettingZooSimulator):
         return Report(
             dict(observations), rewards, terminations, truncations, dict(infos), self._state()
         )
+
+
+def _refuse_mpes_noise(game: Any) -> None:
+    """Snapshots pass over the code that draws it, since every scenario leaves it off."""
+    for agent in getattr(getattr(game, "world", None), "policy_agents", ()):
+        if getattr(agent, "u_noise", None) or getattr(agent, "c_noise", None):
+            raise RefusedSnapshotError(
+                f"{game} cannot be saved: its agents' noise comes from NumPy's global generator."
+            )
 
 
 def _own_generator(seed: int) -> np.random.Generator:

@@ -1,12 +1,13 @@
 """The space of an environment's global state, where it has a `state()` and declares none."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from envloom.core.spaces import Space
+from envloom.core.wrappers import layers
 
 _ONLY_FORWARD = ("pettingzoo.utils.", "envloom.")
 """The modules whose `state` methods refuse, or hand on to the layer beneath."""
@@ -26,13 +27,6 @@ def state_space_of(env: Any, factory: Callable[[], Any]) -> Space | None:
     finally:
         if spare.unwrapped is not env.unwrapped:
             spare.close()
-
-
-def layers(env: Any) -> Iterator[Any]:
-    """PettingZoo's wrappers from the outermost in, and then the game."""
-    while hasattr(env, "possible_agents"):
-        yield env
-        env = vars(env).get("env", vars(env).get("aec_env"))
 
 
 def _has_own_state(layer: Any) -> bool:

@@ -11,9 +11,18 @@ from envloom.core.team import TURN
 from envloom.errors import ConfigError
 from envloom.suites._pettingzoo.simulator import ByAgent, PettingZooSimulator, Report
 
+_CHESS = "pettingzoo.classic.chess"
+
 
 class TurnSimulator(PettingZooSimulator):
     takes_turns = True
+
+    def load(self, state: Any) -> None:
+        super().load(state)
+        game = self.env.unwrapped
+        if self.playing and any(kind.__module__.startswith(_CHESS) for kind in type(game).__mro__):
+            # It decodes only the actions that it has listed as legal in this process.
+            game.observe(game.agent_selection)
 
     def _begin(self, seed: int | None, options: ResetOptions) -> Report:
         self.env.reset(seed=seed, options=options)
