@@ -105,8 +105,10 @@ class Normalize(VectorWrapper):
         """For the keys that agents own: their places, and what stands for one that is absent."""
         if team is not None:
             absent = {OBSERVATION: blank(team.observations.space)}
-            places = {(OBSERVATION, agent): at for at, agent in enumerate(differing)}
-            owners: dict[Any, Any] = places or {OBSERVATION: slice(None)}
+            places: dict[Any, Any] = {
+                (OBSERVATION, agent): at for at, agent in enumerate(differing)
+            }
+            owners = places or {OBSERVATION: slice(None)}
             self._agents = {k: (at, _part(absent, k)) for k, at in owners.items() if k in shapes}
         self.observation_statistics = {key: Moments.initial(shapes[key]) for key in shapes}
         self.return_statistics = Moments.initial(())
