@@ -1,3 +1,4 @@
+import logging
 import os
 import random
 
@@ -159,9 +160,14 @@ def test_a_clear_refusal_of_snapshots_passes():
 
 
 def test_a_snapshot_is_tried_in_a_new_process():
-    class OfItsProcess(gymnasium.RewardWrapper):
+    class KeptByALibrary(gymnasium.RewardWrapper):
+        def reset(self, *, seed=None, options=None):
+            if seed is not None:
+                logging.getLogger("difficulty").setLevel(5)
+            return self.env.reset(seed=seed, options=options)
+
         def reward(self, reward):
-            return reward + os.getpid()
+            return reward + logging.getLogger("difficulty").level
 
     with pytest.raises(ConformanceError, match=r"snapshots: .* in a new process differs in reward"):
-        check("CartPole-v1", wrappers=[OfItsProcess], steps=10, workers=[1])
+        check("CartPole-v1", wrappers=[KeptByALibrary], steps=10, workers=[1])
