@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import envloom
+from envloom.records.progress import read_progress
 from envloom.suites import suite_problem
 
 from support.samples import play_on
@@ -84,3 +85,12 @@ def games_in(folder):
     texts = (path.read_text().splitlines()[1:] for path in sorted(folder.glob("*.monitor.csv")))
     columns = ("r", "l", "env_index", "training_step", "raw_reward")
     return [[row[key] for key in columns] for text in texts for row in csv.DictReader(text)]
+
+
+def test_a_run_folder_of_format_2_keeps_its_method_and_progress(tmp_path):
+    folder = shutil.copytree(SAMPLES.parent / "run-format-2", tmp_path / "run")
+    progress = read_progress(folder / "0.monitor.csv")
+    assert (progress.training_step, len(progress.unfinished)) == (50, 2)
+    assert "left" in str(envloom.compare(folder))
+    with pytest.raises(envloom.ConfigError, match="the method 'left'"):
+        envloom.make("CartPole-v1", record=folder, method="right")

@@ -173,13 +173,13 @@ def gymnasiums_preprocessing():
     "factory",
     [gymnasiums_preprocessing, lambda: envloom.make("atari/ms_pacman", protocol="dreamer")],
 )
-def test_a_factory_that_restarts_at_a_lost_life_can_play_whole_games(factory):
+def test_a_factory_that_restarts_at_a_lost_life_is_evaluated_on_whole_games(factory):
     env = envloom.make(factory)
     lives, outcome = first_game(env)
     assert (lives, outcome["cut_short"]) == ([2], True)
-    env.play_whole_games()
-    lives, outcome = first_game(env)
-    assert (lives, "cut_short" in outcome) == ([0], False)
+    options = {"episodes": 1, "workers": 0, "seed": 0, "metrics": {"lives": "last"}}
+    (game,) = envloom.evaluate("random", factory, **options).outcomes
+    assert (game["metrics"]["lives"], "cut_short" in game) == (0, False)
 
 
 @pytest.mark.parametrize("max_frames", [5, 20])

@@ -227,7 +227,9 @@ def test_released_run_folders_open_whole(tmp_path):
         run, lines = read_run(folder), (folder / "0.monitor.csv").read_text().splitlines()[1:]
         rows = list(csv.DictReader(lines))
         assert run.column("r").tolist() == [float(row["r"]) for row in rows]
-        assert run.training_steps.tolist() == np.cumsum([int(row["l"]) for row in rows]).tolist()
+        lengths = np.cumsum([int(row["l"]) for row in rows])
+        steps = [int(row.get("training_step", n)) for row, n in zip(rows, lengths, strict=True)]
+        assert run.training_steps.tolist() == steps
         assert (run.notes, len(run.plans)) == ([], 1)
     write_report(folders, tmp_path / "page.html", 1)
 

@@ -1,13 +1,13 @@
 """Settings as strict JSON and back. What JSON lacks is an object that names its Python type."""
 
-import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from envloom.config.hashing import OBJECT_KEY, name_of
+from envloom.config.hashing import OBJECT_KEY, content_of, name_of
 from envloom.errors import ConfigError, brief
+from envloom.support.strict_json import with_floats_spelt
 
 _READERS: dict[str, Any] = {
     "python float": float,
@@ -22,7 +22,11 @@ _READERS: dict[str, Any] = {
 
 def to_json_values(values: dict[str, Any]) -> dict[str, Any]:
     """A field's annotation restores its type. Nothing does so for a constructor's keywords."""
-    return {name: _written(value, typed=name == "keywords") for name, value in values.items()}
+    data = {
+        name: _typed(value) if name == "keywords" else content_of(value, by_content=False)
+        for name, value in values.items()
+    }
+    return dict(with_floats_spelt(data, "python float"))
 
 
 def from_json_value(value: Any) -> Any:
@@ -39,27 +43,22 @@ def from_json_value(value: Any) -> Any:
         raise ConfigError(f"{brief(read[kind])} is not a {kind}.") from None
 
 
-def _written(value: Any, typed: bool) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"python float": str(value)}
-    if value is None or isinstance(value, str | int | float):
-        return value
+def _typed(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float | np.generic):
+        return content_of(value, by_content=False)
     if isinstance(value, Path):
-        return {"python path": str(value)} if typed else str(value)
+        return {"python path": str(value)}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
-        listed = _written(value.tolist(), typed)
-        return {"numpy array": {"dtype": value.dtype.str, "values": listed}} if typed else listed
+        return {"numpy array": {"dtype": value.dtype.str, "values": value.tolist()}}
     if isinstance(value, dict):
-        if typed and not all(isinstance(key, str) for key in value):
-            return {"python dict": _written([list(item) for item in value.items()], typed)}
-        return {key: _written(part, typed) for key, part in value.items()}
-    if isinstance(value, list) or (isinstance(value, tuple) and not typed):
-        return [_written(part, typed) for part in value]
-    if typed and type(value) in (tuple, set, frozenset):
+        if all(isinstance(key, str) for key in value):
+            return {key: _typed(part) for key, part in value.items()}
+        return {"python dict": _typed([list(item) for item in value.items()])}
+    if isinstance(value, list):
+        return [_typed(part) for part in value]
+    if type(value) in (tuple, set, frozenset):
         parts = list(value) if type(value) is tuple else sorted(value, key=repr)
-        return {f"python {type(value).__name__}": _written(parts, typed)}
+        return {f"python {type(value).__name__}": _typed(parts)}
     return {OBJECT_KEY: name_of(value)}
 
 

@@ -1,7 +1,6 @@
 """A saved evaluation: one JSON object, with a format version."""
 
 import json
-import math
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -14,6 +13,7 @@ from envloom.records.cells import as_plain
 from envloom.records.metrics import by_key
 from envloom.support.files import FilePath, cause_of, write_atomically
 from envloom.support.formats import require_version
+from envloom.support.strict_json import with_floats_spelt
 
 FORMAT_KEY = "envloom_evaluation"
 FORMAT_VERSION = 2
@@ -66,7 +66,7 @@ def write(path: FilePath, contents: Contents) -> None:
         "scores": contents.scores,
         "outcomes": contents.outcomes,
     }
-    text = json.dumps(_spelt_out(as_plain(content)), indent=1, allow_nan=False)
+    text = json.dumps(with_floats_spelt(as_plain(content), _FLOAT_KEY), indent=1, allow_nan=False)
     Path(path).expanduser().parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, [f"{text}\n".encode()])
 
@@ -105,15 +105,6 @@ def is_evaluation(path: Path) -> bool:
     """By its first bytes, so that other JSON files need not be read."""
     with path.open("rb") as file:
         return f'"{FORMAT_KEY}"'.encode() in file.read(200)
-
-
-def _spelt_out(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _spelt_out(entry) for key, entry in value.items()}
-    if isinstance(value, list):
-        return [_spelt_out(entry) for entry in value]
-    is_special = isinstance(value, float) and not math.isfinite(value)
-    return {_FLOAT_KEY: str(value)} if is_special else value
 
 
 def _as_float(entries: dict[str, Any]) -> Any:

@@ -54,7 +54,7 @@ def register(env_id: str, config: Config, /, **options: Any) -> None:
         raise ConfigError(f"{brief(env_id)} is not an id, such as 'MyPong-v0'.") from None
     spec.vector_entry_point = _VECTOR_ENTRY_POINT
     if isinstance(spec.entry_point, functools.partial):  # the plan holds code
-        creator = load_env_creator(_VECTOR_ENTRY_POINT)
+        creator: Any = load_env_creator(_VECTOR_ENTRY_POINT)
         spec.vector_entry_point = functools.partial(creator, **spec.entry_point.keywords)
     gymnasium.registry[env_id] = spec
 

@@ -29,7 +29,8 @@ def image_space(space: Space) -> spaces.Box:
     if not isinstance(space, spaces.Box) or len(space.shape) not in (2, 3):
         raise RefusedOptionError(
             f"it needs an image, and the observation is {space}. "
-            "Where the environment renders, pixels=True gives one."
+            "Where the environment renders, pixels=True gives one. An option that is meant for its "
+            "constructor goes in keywords={...}."
         )
     return space
 

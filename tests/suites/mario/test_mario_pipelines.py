@@ -194,14 +194,18 @@ def test_a_signal_during_a_frame_is_not_swallowed():
 
 def test_closing_or_dropping_an_environment_unloads_its_core():
     def mappings():
-        gc.collect()
         return Path("/proc/self/maps").read_text().count("memfd:fceumm")
 
+    gc.collect()
     before = mappings()
-    closed, dropped = envloom.make("mario/1-1"), envloom.make("mario/1-1")
-    assert mappings() > before
+    dropped = envloom.make("mario/1-1")
+    with_one = mappings()
+    closed = envloom.make("mario/1-1")
+    assert mappings() > with_one > before
     closed.close()
+    assert mappings() == with_one
     del dropped
+    gc.collect()
     assert mappings() == before
     with pytest.raises(envloom.EnvloomError, match="closed"):
         closed.unwrapped.get_ram()
