@@ -40,7 +40,6 @@ lint: $(VENV)/.test
 c-checks: $(VENV)/.test
 	PYTHONPATH=tests $(BIN)/python tests/kernels/atari/check_console.py
 	$(BIN)/python tests/kernels/atari/check_batch.py
-	$(BIN)/python tests/kernels/check_quiet.py
 
 docs: $(VENV)/.docs
 	$(BIN)/mkdocs build

@@ -26,14 +26,5 @@ setup(
             extra_link_args=["-pthread"],
             optional=True,  # without a C compiler the install succeeds, and Atari runs on ALE
         ),
-        *(
-            Extension(
-                f"envloom.kernels.quiet._{name}",
-                sources=[f"src/envloom/kernels/quiet/{name}.c"],
-                extra_compile_args=["-std=gnu11", "-g0"],
-                optional=True,
-            )
-            for name in ("rows", "exchange")
-        ),
     ]
 )

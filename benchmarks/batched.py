@@ -5,11 +5,11 @@ import functools
 import itertools
 
 import numpy as np
+from envloom.suites.gym.classic_tasks import CLASSIC_TASKS
 from targets import report, run_parts
 
 import envloom
 from envloom.core.team import team_of
-from envloom.suites.gym.classic_tasks import CLASSIC_TASKS
 from envloom.tools.bench import dmc, gym
 from envloom.tools.bench.compare import OURS
 from envloom.tools.bench.race import race, repeating

@@ -8,9 +8,10 @@ import argparse
 import contextlib
 import statistics
 
-import envloom
 from envloom.suites.dmc.formulas import DMC_TASKS
 from envloom.suites.gym.mujoco_formulas import GYM_TASKS
+
+import envloom
 from envloom.tools.bench import dmc, gym
 from envloom.tools.bench.compare import OURS
 from envloom.tools.bench.race import Ratio, race

@@ -9,12 +9,12 @@ import dataclasses
 
 import gymnasium
 import numpy as np
+from envloom.suites.dmc.formulas import DMC_TASKS
+from envloom.suites.gym.mujoco_formulas import GYM_TASKS
 
 import envloom
 from envloom.suites._mujoco import loading
-from envloom.suites.dmc.formulas import DMC_TASKS
 from envloom.suites.dmc.tasks import TASKS, default_camera
-from envloom.suites.gym.mujoco_formulas import GYM_TASKS
 
 NAMES = [*(f"gym/{task}" for task in GYM_TASKS), *(f"dmc/{task}" for task in DMC_TASKS)]
 PLAIN = [f"dmc/{task}" for task in TASKS if task not in DMC_TASKS]

@@ -24,7 +24,7 @@ MEMBERS = {
     "Pipeline": "plan reset step render close snapshot restore save load set_wrapper_attr",
     "LoomVectorEnv": "plan plans batched needs_reset at_start worker_pids reset step send recv "
     "groups call get_attr set_attr render snapshot restore save load",
-    "Plan": "name hash inputs changes modified methods path native_path save to_dict",
+    "Plan": "name hash inputs changes modified methods path save to_dict",
 }
 
 

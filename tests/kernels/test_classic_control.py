@@ -3,9 +3,9 @@
 import gymnasium
 import numpy as np
 import pytest
+from envloom.suites.gym.classic_tasks import CLASSIC_TASKS
 
 from envloom.kernels import classic_control
-from envloom.suites.gym.classic_tasks import CLASSIC_TASKS
 
 SINGLE, DOUBLE = np.float32, np.float64
 CAR = ([-1.2, -0.07], [0.6, 0.07])

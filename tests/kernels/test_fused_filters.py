@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import pytest
+from envloom.stages.fused import FusedFilters
 from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +13,6 @@ import envloom
 from envloom.core.simulator import Layer
 from envloom.protocols import protocols_of
 from envloom.stages import Crop, Gray, Resize
-from envloom.stages.fused import FusedFilters
 
 
 class Screens(Layer):

@@ -2,10 +2,10 @@ import cv2
 import gymnasium
 import numpy as np
 import pytest
+from envloom.stages.kernel_filters import KERNEL_GRAYS
 
 import envloom
 from envloom.stages import Crop, Gray, Resize
-from envloom.stages.kernel_filters import KERNEL_GRAYS
 
 
 class Noise(gymnasium.Env):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from envloom.config.hashing import content_of, digest, name_of
 from envloom.config.json_values import to_json_values
-from envloom.core.batched_simulator import BatchedPath
+from envloom.core.batched_path import BatchedPath, path_of
 from envloom.core.stage import Stage
 from envloom.core.suite import Recipe, Settings, Suite
 from envloom.errors import ConfigError, unknown
@@ -171,25 +171,29 @@ class Plan:
         return self._path_or_reason if isinstance(self._path_or_reason, BatchedPath) else None
 
     @property
-    def native_path(self) -> str | None:
-        """The name of the batched path, where `make_vec` takes one."""
-        return None if self.batched_path is None else self.batched_path.name
-
-    @property
     def path(self) -> str:
         """What `make_vec` runs this plan on, and why if that is not the fastest there is."""
         found, engine = self._path_or_reason, self.suite.plain_engine
         if isinstance(found, BatchedPath):
-            return f"batched, on {found.name}" + (f" (make runs on {engine})" if engine else "")
+            differs = engine and not found.is_whole
+            return f"batched, on {found.name}" + (f" (make runs on {engine})" if differs else "")
         return "plain" + (f", on {engine}" if engine else "") + (f": {found}" if found else "")
 
     @functools.cached_property
     def _path_or_reason(self) -> BatchedPath | str | None:
         if not self.tuned:
             return "tuned=False asks for it"
-        if self.wrappers:
-            return "wrappers need an environment each"
-        return self.suite.batched(self.recipe) if self.factory is None else None
+        is_named = self.factory is None
+        found = (
+            self.suite.batched(self.recipe) if is_named else path_of(self.factory, self.settings)
+        )
+        if not isinstance(found, BatchedPath):
+            return found
+        if self.render_mode not in (None, "rgb_array"):
+            return f"render_mode={self.render_mode!r} needs an environment each"
+        return (
+            "wrappers need an environment each" if self.wrappers and not found.is_whole else found
+        )
 
     @functools.cached_property
     def hash(self) -> str:
@@ -288,7 +292,6 @@ class Plan:
             "quirks": list(protocol.quirks) if protocol else [],
             "modified": self.modified,
             "changes": self.changes,
-            "native_path": self.native_path,
             "versions": self.versions,
             "methods": self.methods,
         }

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import gymnasium
 import numpy as np
 
+from envloom.core.frames import Frame, copied
 from envloom.core.spaces import Space
 from envloom.errors import RefusedSnapshotError, UnsupportedError
 
@@ -22,6 +23,8 @@ class Layer(abc.ABC):
 
     observation_space: Space
     action_space: Space
+    indexed = False
+    """Whether it shows a tuple of screens of palette indices, in place of their pooled colours."""
 
     @abc.abstractmethod
     def reset(self, seed: int | None, options: ResetOptions) -> None:
@@ -37,6 +40,10 @@ class Layer(abc.ABC):
     def observe_into(self, out: np.ndarray) -> None:
         out[...] = self.observe()
 
+    def keep(self) -> Frame:
+        """The current observation, safe to keep past the next step."""
+        return Frame(self.observe() if self.indexed else (copied(self.observe()),))
+
     def info(self) -> dict[str, Any]:
         """The info of the last step or reset. Do not write to it."""
         return {}
@@ -49,6 +56,12 @@ class Simulator(Layer):
     """The generator that stages draw from. A seeded reset replaces it."""
 
     noop_action: Any = None
+    fire_action: Any = None
+    last_seed = -1
+    hidden_score = 0.0
+    """Points of the last frame that its reward missed, as where a game's counter rolls over."""
+    is_unseen = False
+    """Set by stages: the next frame will most likely not be observed, so drawing it can wait."""
     render_mode: str | None = None
     metadata: ClassVar[dict[str, Any]] = {"render_modes": []}
 
@@ -77,6 +90,10 @@ class Simulator(Layer):
         """Return to what `save` gave, even before the first reset. Leave `state` as it is."""
         raise RefusedSnapshotError(f"{type(self).__name__} cannot restore a state.")
 
+    def copy_from(self, other: Any) -> bool:
+        """Go where another simulator of the same plan is, if that is faster than `load`."""
+        return False
+
     def close(self) -> None:
         pass
 
@@ -103,12 +120,12 @@ class SimulatorEnv(gymnasium.Env[Any, Any]):
 
     @_np_random.setter
     def _np_random(self, generator: Any) -> None:
-        self.simulator.rng = generator
+        self.simulator.rng, self.simulator.last_seed = generator, -1
 
     @property
     def np_random_seed(self) -> int:
         # Gymnasium's own getter would reseed the generator where no seed is known.
-        return -1 if self._np_random_seed is None else self._np_random_seed
+        return self.simulator.last_seed
 
     def reset(
         self, *, seed: int | None = None, options: ResetOptions = None

@@ -11,10 +11,10 @@ from envloom.errors import ConfigError, brief
 
 
 class PaletteSimulator(Simulator):
-    """One whose screen is palette indices, which cost far less to fetch than their colours."""
+    """One whose screen is palette indices, which cost far less to fetch than their colours.
 
-    indexed = False
-    """Set by a pipeline: `observe` then gives a tuple of one screen of indices."""
+    A pipeline sets `indexed`. `observe` then gives a tuple of one screen that is never written.
+    """
 
     @abc.abstractmethod
     def palette(self) -> np.ndarray | None:

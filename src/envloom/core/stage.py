@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from gymnasium import spaces
 
+from envloom.core.frames import Frame, copied
 from envloom.core.simulator import Layer, ResetOptions, Transition
 from envloom.core.spaces import Space
 from envloom.errors import ConfigError, UnsupportedError
@@ -54,10 +55,16 @@ class Stage(Parameters, Layer):
     reads_observations: ClassVar[bool] = True
     """False promises never to look inside an observation, which may then be palette indices."""
 
+    links: ClassVar[tuple[str, ...]] = ("inner",)
+    """For the compiler: the attributes that may hold any kind of layer."""
+    held_actions: ClassVar[tuple[str, ...]] = ()
+    """And those that hold an action or None."""
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         taken = STAGES_BY_NAME.get(cls.__name__)
-        if abc.ABC in cls.__bases__ and cls.__module__.startswith("envloom."):
+        is_internal = abc.ABC in cls.__bases__ or cls.__name__.startswith("_")
+        if cls.__module__.startswith("envloom." if is_internal else "envloom.compiled."):
             return
         if taken is None or not taken.__module__.startswith("envloom."):
             STAGES_BY_NAME[cls.__name__] = cls
@@ -83,14 +90,14 @@ class Stage(Parameters, Layer):
         self.simulator = board.simulator
         self.observation_space = inner.observation_space
         self.action_space = inner.action_space
-        self.indexed = is_indexed(inner)
+        self.indexed = inner.indexed
         # A call skips every stage that would only forward it.
         untouched = [
             name
             for name in ("reset", "step", "observe", "info")
             if getattr(type(self), name) is getattr(Stage, name)
         ]
-        for name in untouched + ["observe_into"] * ("observe" in untouched):
+        for name in untouched + ["observe_into", "keep"] * ("observe" in untouched):
             setattr(self, name, getattr(inner, name))
         self._wiring = {*vars(self), "_wiring"}
 
@@ -118,11 +125,11 @@ class Stage(Parameters, Layer):
 
     def save(self) -> dict[str, Any]:
         names = sorted(vars(self).keys() - self._wiring) if self.saved is None else self.saved
-        return {name: copied(getattr(self, name)) for name in names}
+        return {name: _stored(getattr(self, name)) for name in names}
 
     def load(self, state: dict[str, Any]) -> None:
         for name in state if self.saved is None else self.saved:
-            setattr(self, name, copied(state[name]))
+            setattr(self, name, _restored(state[name], like=getattr(self, name, None)))
 
 
 class Filter(Stage):
@@ -176,21 +183,17 @@ class StagedEnv:
     """Bound, and innermost first."""
 
 
-def is_indexed(layer: Layer) -> bool:
-    """Whether the layer shows a tuple of palette-index screens in place of their pooled frame."""
-    return getattr(layer, "indexed", False)
+def _holds_frames(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and type(value[0]) is Frame
 
 
-def kept(layer: Layer) -> Any:
-    """The layer's observation, safe to keep past its next step."""
-    observation = layer.observe()
-    return observation if getattr(layer, "indexed", False) else copied(observation)
+def _stored(value: Any) -> Any:
+    if _holds_frames(value):
+        return list(map(tuple, value))
+    return tuple(value) if type(value) is Frame else copied(value)
 
 
-def copied(value: Any) -> Any:
-    """A deep copy, without its bookkeeping for the tuples of frames that most stages hold."""
-    if type(value) is tuple:
-        return tuple(map(copied, value))
-    if type(value) is np.ndarray and not value.dtype.hasobject:
-        return value.copy("K")
-    return copy.deepcopy(value)
+def _restored(value: Any, like: Any) -> Any:
+    if _holds_frames(like):
+        return [Frame(images) for images, _ in zip(value, like, strict=True)]
+    return Frame(value) if type(like) is Frame else copied(value)

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from envloom.core.batched_simulator import BatchedPath
+from envloom.core.batched_path import BatchedPath
 from envloom.core.benchmark import Benchmark
 from envloom.core.simulator import Simulator
 from envloom.core.stage import Stage

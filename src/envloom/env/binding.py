@@ -1,41 +1,71 @@
-"""Puts a plan's stages on a simulator, with kernels in the place of filters where they serve."""
+"""Puts a plan's stages on a simulator: compiled as far as they can be, and in Python above that."""
 
+import itertools
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from envloom import stages as known
+from envloom.core.dynamics import DynamicsSimulator
+from envloom.core.frames import Frame, copied
 from envloom.core.simulator import Layer, ResetOptions, Simulator, Transition
 from envloom.core.simulator_kinds import PaletteSimulator
-from envloom.core.stage import Stage, copied, is_indexed
+from envloom.core.stage import Stage
 from envloom.env.scoreboard import Scoreboard
-from envloom.stages.kernel_filters import fastest
+from envloom.stages.compilable import FILTERS, leading_compilable
+
+if TYPE_CHECKING:
+    from envloom.compiled.chain import Chain
+
+_PIXELS_WORTH_LOADING_NUMBA = 128 * 128
 
 
 def bind_stages(
     simulator: Simulator, stages: Sequence[Stage], tuned: bool
 ) -> tuple[Scoreboard, list[Stage], Layer]:
     """The scoreboard, the bound stages, and the outermost layer."""
-    palette = None
-    if isinstance(simulator, PaletteSimulator):
-        palette = simulator.palette() if tuned else None
-        simulator.indexed = palette is not None
-    board = Scoreboard(simulator)
-    bound: list[Stage] = []
+    palette = _use_palette(simulator, tuned)
+    top: Layer
+    if isinstance(simulator, DynamicsSimulator) and simulator.compiled_layers is not None:
+        board, bound, top = simulator.compiled_layers()
+    else:
+        top = board = Scoreboard(simulator)
+        bound = []
+    while len(bound) < len(stages) or top.indexed:
+        rest = stages[len(bound) :]
+        filters = list(itertools.takewhile(lambda stage: type(stage) in FILTERS, rest))
+        is_read = not rest or rest[0].reads_observations
+        if (top.indexed and is_read) or (tuned and _gain_from_kernels(filters, top)):
+            from envloom.compiled.kernel_filters import KernelFilters  # loads Numba
 
-    def add(top: Layer, listed: Sequence[Stage], use_kernels: bool = False) -> Layer:
-        for stage in listed:
-            bound.append(stage.bind(top, board))
-            top = fastest(bound[-1]) if use_kernels else bound[-1]
-        return top
+            beneath = top
+            for stage in filters:  # bound all the same, so that lookups and snapshots see the plan
+                bound.append(top := stage.bind(top, board))
+            top = KernelFilters(filters, palette if beneath.indexed else None).bind(beneath, board)
+        else:
+            bound.append(top := rest[0].bind(top, board))
+    return board, bound, top
 
-    unread = next((at for at, s in enumerate(stages) if s.reads_observations), len(stages))
-    top, rest = add(board, stages[:unread]), stages[unread:]
-    if palette is not None:
-        from envloom.stages.fused import FusedFilters  # loads Numba
 
-        fused = FusedFilters(top, palette, rest)
-        add(top, fused.filters)  # bound all the same, so that lookups and snapshots see the plan
-        top, rest = fused, rest[len(fused.filters) :]
-    return board, bound, add(top, rest, tuned)
+def compiled_chain(simulator: DynamicsSimulator, stages: Sequence[Stage]) -> "Chain":
+    """The chain whose rows are copies of `simulator`."""
+    from envloom.compiled.chain import Chain  # loads Numba
+
+    palette = _use_palette(simulator, tuned=True)
+    return Chain(Scoreboard(simulator), leading_compilable(stages), stages, palette)
+
+
+def _use_palette(simulator: Simulator, tuned: bool) -> Any:
+    palette = simulator.palette() if isinstance(simulator, PaletteSimulator) and tuned else None
+    simulator.indexed = palette is not None
+    return palette
+
+
+def _gain_from_kernels(filters: Sequence[Stage], beneath: Layer) -> bool:
+    """OpenCV's own gray and linear resize are as fast."""
+    is_large = math.prod((beneath.observation_space.shape or ())[:2]) >= _PIXELS_WORTH_LOADING_NUMBA
+    methods = {stage.method for stage in filters if isinstance(stage, known.Gray | known.Resize)}
+    return is_large and bool(methods - {"opencv", "linear"})
 
 
 def begin_without_playing(stages: Sequence[Stage]) -> None:
@@ -52,7 +82,7 @@ class _Paused(Layer):
     def __init__(self, layer: Layer) -> None:
         self._layer = layer
         self.observation_space, self.action_space = layer.observation_space, layer.action_space
-        self.indexed = is_indexed(layer)
+        self.indexed = layer.indexed
 
     def reset(self, seed: int | None, options: ResetOptions) -> None:
         pass
@@ -62,6 +92,9 @@ class _Paused(Layer):
 
     def observe(self) -> Any:
         return self._layer.observe()
+
+    def keep(self) -> Frame:
+        return self._layer.keep()
 
 
 class _RenderedFrames(Stage):

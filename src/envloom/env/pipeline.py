@@ -19,6 +19,7 @@ from envloom.env.attributes import as_steps_reward, missing_attribute
 from envloom.env.binding import begin_without_playing, bind_stages, collecting_frames
 from envloom.env.compact_snapshot import compact_snapshot
 from envloom.env.inner_game import InnerGame
+from envloom.env.migrations import STATE_FORMAT, upgraded
 from envloom.env.score_tap import Tap, tap_beneath, wrapper_above_score
 from envloom.env.scoreboard import Scoreboard
 from envloom.env.snapshot import Snapshot, state_for
@@ -26,7 +27,6 @@ from envloom.env.twins import reduce_to_twin
 from envloom.errors import ClosedError, OrderError, RefusedSnapshotError, SnapshotError
 from envloom.stages.endings import EndOnLifeLoss
 from envloom.stages.lookup import is_wrapped
-from envloom.stages.rewards import NoNegativeReward
 from envloom.support.files import FilePath
 
 if TYPE_CHECKING:
@@ -102,8 +102,6 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
         """A pipeline further in, which sees the true rewards where this one may not."""
         self._game = self._inner_game() if scores else None
         self.scoring_board: Scoreboard = self._game.board if self._game else self.board
-        self.is_bare = isinstance(simulator, EnvSimulator) and not stages and self._game is None
-        """Whether it adds only the score, so that a shard may step the environment itself."""
 
     def _inner_game(self) -> InnerGame | None:
         wrappers = list(layers(self.env))[:-1]
@@ -130,7 +128,7 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
     def collect_frames(self) -> None:
         """Turn the simulator's render mode into its `_list` form."""
         self.top = collector = collecting_frames(self.top, self.board)
-        self._take_frames, self.is_bare = collector.take, False
+        self._take_frames = collector.take
 
     def play_whole_games(self) -> None:
         """From now on, end no episode at a lost life, in any layer that has that choice."""
@@ -154,24 +152,20 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
     def begin(self, seed: int | None, options: ResetOptions) -> None:
         if self._game is not None:
             self._game.before_reset(seeded=seed is not None)
-        self.top.reset(seed, options)
+        self.board.begin(self.top, seed, options)
         if self._game is not None:
             self._game.after_reset()
-        self.board.resumable = False
+        if seed is not None:
+            self.simulator.last_seed = seed
         self.has_begun = True
 
     def advance(self, action: Any) -> Transition:
-        board, game = self.board, self._game
-        board.steps += 1
-        board.raw_reward = 0.0
-        if game is not None:
-            game.before_step()
-        transition = self.top.step(action)
+        if (game := self._game) is None:
+            return self.board.play(self.top, action)
+        game.before_step()
+        transition = self.board.play(self.top, action)
         if transition[1] or transition[2]:
-            if not board.resumable:
-                board.finish()
-            if game is not None:
-                game.episode_ended(transition[1])
+            game.episode_ended(transition[1])
         return transition
 
     def reported(self, ended: bool) -> tuple[dict[str, Any], float, dict[str, Any] | None]:
@@ -193,8 +187,6 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
         seed = checked_seed(self.first_seed if seed is None else seed)
         self.first_seed = None
         self.begin(seed, options)
-        if seed is not None and isinstance(self.env, SimulatorEnv):
-            self.env._np_random_seed = seed
         if not self._scores:
             return self._observation(), copy_info(self.top.info())
         info, _, outcome = self.reported(False)
@@ -263,6 +255,11 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
             return False
         self.assigned[name] = value
         return True
+
+    def is_own_attribute(self, name: str) -> bool:
+        """Whether a stage lists it, or it is a property of a subclass, such as a video's."""
+        own = None if type(self) is Pipeline else vars(type(self)).get(name)
+        return isinstance(own, property) or self._exposing(name) is not None
 
     def join_vector(self) -> None:
         """A vector saves its rows itself, so an environment's own `load` or `plan` can be read."""
@@ -345,30 +342,29 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
     def save_state(self) -> dict[str, Any]:
         with self._game.hidden() if self._game else contextlib.nullcontext():
             state = {"simulator": self.simulator.save(), "score": self.board.save()}
-        state["stages"] = [stage.save() for stage in self.stages]
+        state |= {"stages": [stage.save() for stage in self.stages], "format": STATE_FORMAT}
         return state if self._game is None else {**state, "game": self._game.save()}
 
-    def load_state(self, state: dict[str, Any], simulator_only: bool = False) -> None:
+    def load_state(
+        self, state: dict[str, Any], simulator_only: bool = False, twin: "Pipeline | None" = None
+    ) -> None:
+        """`twin` has just loaded the same state."""
+        state = upgraded(state, self, with_stages=not simulator_only)
+        source = twin.simulator if twin is not None and twin.plan is self.plan else None
         with self._game.hidden() if self._game else contextlib.nullcontext():
-            self.simulator.load(state["simulator"])
+            if source is None or not self.simulator.copy_from(source):
+                self.simulator.load(state["simulator"])
             if simulator_only:
                 self.board.begin_game()
                 begin_without_playing(self.stages)
                 self.simulator.load(state["simulator"])  # start stages drew from its generator
         self.board.load(state["score"])
         if not simulator_only:
-            self._load_stages(state["stages"])
+            for stage, saved in zip(self.stages, state["stages"], strict=True):
+                stage.load(saved)
         if self._game is not None:
             self._game.load(state.get("game"))
         self.has_begun = True
-
-    def _load_stages(self, states: list[Any]) -> None:
-        stages = list(self.stages)
-        if len(states) == len(stages) - 1:  # saved before its protocol gained this stateless stage
-            gained = [at for at, s in enumerate(stages) if isinstance(s, NoNegativeReward)]
-            stages = [stage for at, stage in enumerate(stages) if at not in gained[:1]]
-        for stage, state in zip(stages, states, strict=True):
-            stage.load(state)
 
     def __reduce__(self) -> tuple[Any, ...]:
         self.require_open()

@@ -49,11 +49,8 @@ class Tap:
         started = perf_counter()
         result = self.env.step(action)
         board.simulator_seconds += perf_counter() - started
-        board.frames = board.steps = board.steps + 1
-        board.untallied_frames += 1
-        board.add(result[1])
-        if any(result[2:-1]):  # old Gym has one boolean where Gymnasium has two
-            board.finish()
+        board.steps += 1
+        board.count(board.total(result[1]), any(result[2:-1]))  # old Gym has one flag, not two
         return result
 
     @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""The true score of a game, kept beneath every stage so that none can alter it."""
+"""The score as Python keeps it: with watchers, timings, and rewards of any type."""
 
 from collections.abc import Callable
 from time import perf_counter
@@ -6,10 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from envloom.core.simulator import Layer, ResetOptions, Simulator, Transition
-from envloom.core.stage import is_indexed
+from envloom.core.score import OUTCOME_KEYS, Score
+from envloom.core.simulator import ResetOptions, Simulator, Transition
 
-OUTCOME_KEYS = ("score", "steps", "frames", "seconds")
 _SAVED = ("score", "steps", "frames", "finished", "resumable")
 
 
@@ -22,44 +21,48 @@ class GameWatcher(Protocol):
         """A reset is about to replace a game that has not finished."""
 
 
-class Scoreboard(Layer):
-    """Counts every frame and reward of a game, which may span several of the agent's episodes."""
-
+class Scoreboard(Score):
     def __init__(self, simulator: Simulator) -> None:
-        self.simulator = simulator
-        self.observation_space = simulator.observation_space
-        self.action_space = simulator.action_space
-        self.indexed = is_indexed(simulator)
-        self.raw_reward = 0.0
-        """The reward since the pipeline last set this to zero."""
-        self.unreported = 0.0
-        """The reward that the watchers have yet to be given. Their steps span many of ours."""
+        super().__init__(simulator)
+        self.indexed = simulator.indexed
         self.has_array_rewards = False
         self.simulator_seconds = 0.0
-        self.untallied_frames = 0
-        """These two grow until a shard adds them to its timings."""
         self.outcome: dict[str, Any] | None = None
         """Of the last finished game, until the pipeline takes it."""
-        self.games = 0
         self.watchers: list[GameWatcher] = []
         self.on_new_spaces: Callable[[], None] | None = None
-        self.begin_game()
+        self.on_frame: Callable[[], None] | None = None
+        """Called before each frame, while `is_filmed`."""
         for name in ("observe", "info"):  # a call saved on every step
             setattr(self, name, getattr(simulator, name))
 
-    def begin_game(self) -> None:
-        self.games += 1
-        self.score = 0.0
-        self.steps = 0
-        self.frames = 0
-        self.finished = False
-        self.resumable = False
-        """Set by a stage that ended the episode and wants the next one in the same game."""
-        self.lost_life = False
-        """Whether a lost life ended the episode in the last step."""
-        self.cut_short = False
-        """Set where a lost life ends a game that had more."""
-        self.began = perf_counter()
+    def reset(self, seed: int | None, options: ResetOptions) -> None:
+        super().reset(seed, options)
+        simulator = self.simulator
+        if self.on_new_spaces is not None and (
+            simulator.observation_space is not self.observation_space
+            or simulator.action_space is not self.action_space
+        ):
+            self.observation_space = simulator.observation_space
+            self.action_space = simulator.action_space
+            self.on_new_spaces()
+
+    def step(self, action: Any) -> Transition:
+        if self.is_filmed:
+            self.before_frame()
+        started = perf_counter()
+        reward, terminated, truncated = transition = self.simulator.step(action)
+        self.simulator_seconds += perf_counter() - started
+        self.count(reward if type(reward) is float else self.total(reward), terminated or truncated)
+        return transition
+
+    def total(self, reward: Any) -> float:
+        """An array has one reward for each objective, and counts their sum."""
+        self.has_array_rewards |= np.size(reward) > 1
+        return float(np.sum(reward))
+
+    def info(self) -> dict[str, Any]:
+        return self.simulator.info()
 
     def share_rewards(self) -> None:
         for watcher in self.watchers:
@@ -70,75 +73,15 @@ class Scoreboard(Layer):
         for watcher in () if self.finished else self.watchers:
             watcher.game_interrupted()
 
-    def reset(self, seed: int | None, options: ResetOptions) -> None:
-        if self.resumable and seed is None:
-            self.resumable = False
-            return
-        if self.watchers:
-            self.leave_game()
-        simulator = self.simulator
-        simulator.reset(seed, options)
-        self.begin_game()
-        if self.on_new_spaces is not None and (
-            simulator.observation_space is not self.observation_space
-            or simulator.action_space is not self.action_space
-        ):
-            self.observation_space = simulator.observation_space
-            self.action_space = simulator.action_space
-            self.on_new_spaces()
+    def before_frame(self) -> None:
+        if self.on_frame is not None:
+            self.on_frame()
 
-    def step(self, action: Any) -> Transition:
-        started = perf_counter()
-        transition = self.simulator.step(action)
-        self.simulator_seconds += perf_counter() - started
-        reward, terminated, truncated = transition
-        self.frames += 1
-        self.untallied_frames += 1
-        self.resumable = False
-        try:
-            if reward:
-                self.score += reward
-                self.raw_reward += reward
-                self.unreported += reward
-        except ValueError:
-            self.add(reward)
-        if terminated or truncated:
-            self.finish()
-        return transition
-
-    def add(self, reward: Any) -> None:
-        """Count a reward of any type. An array, one reward for each objective, counts its sum."""
-        try:
-            reward = float(reward)
-        except TypeError:
-            self.has_array_rewards |= np.size(reward) > 1
-            reward = float(np.sum(reward))
-        self.score += reward
-        self.raw_reward += reward
-        self.unreported += reward
-
-    def observe(self) -> Any:
-        return self.simulator.observe()
-
-    def observe_into(self, out: Any) -> None:
-        out[...] = self.simulator.observe()
-
-    def info(self) -> dict[str, Any]:
-        return self.simulator.info()
-
-    def finish(self) -> None:
-        """Report the game, once. It is not the agent's until the agent has acted in it."""
-        if self.finished or not self.steps:
-            return
-        self.finished = True
-        self.outcome = outcome = {
-            "score": self.score,
-            "steps": self.steps,
-            "frames": self.frames,
-            "seconds": perf_counter() - self.began,
-            **self.simulator.outcome(),
-        }
-        if self.cut_short:
+    def announce(self) -> None:
+        score, steps, frames, seconds, cut_short = self.result.tolist()
+        outcome = dict(zip(OUTCOME_KEYS, (score, int(steps), int(frames), seconds), strict=True))
+        self.outcome = outcome = outcome | self.simulator.outcome()
+        if cut_short:
             outcome["cut_short"] = True
         for watcher in self.watchers:
             watcher.game_finished(outcome)
@@ -152,3 +95,4 @@ class Scoreboard(Layer):
             setattr(self, name, state[name])
         self.began = perf_counter() - state["seconds"]
         self.outcome, self.unreported, self.cut_short = None, 0.0, False
+        self.result[:] = 0

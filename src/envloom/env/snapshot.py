@@ -14,7 +14,7 @@ from envloom.errors import SnapshotError, brief
 from envloom.support.files import FilePath, cause_of, write_atomically
 from envloom.support.formats import changed_input, require_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAGIC = b"envloom snapshot"
 _HEADER = struct.Struct("<16sIQ")  # magic, format version, length of the JSON
 _CHECKSUM_BYTES = hashlib.sha256().digest_size

@@ -10,7 +10,7 @@ from numba import extending, types
 
 from envloom.kernels.caching import kernel
 
-_STATE, _NEXT_DOUBLE, _NEXT_WORD = range(3)
+_STATE, _NEXT_WORD = range(2)
 # Its own annotations count the context among the arguments of a call.
 _intrinsic: Callable[[Any], Any] = extending.intrinsic
 
@@ -20,7 +20,7 @@ class RowGenerators:
 
     def __init__(self, size: int) -> None:
         self._generators: dict[int, np.random.Generator] = {}
-        self._addresses = np.zeros((size, 3), np.uint64)
+        self._addresses = np.zeros((size, 2), np.uint64)
         for row in range(size):
             self[row] = np.random.default_rng()
 
@@ -29,15 +29,11 @@ class RowGenerators:
 
     def __setitem__(self, row: int, generator: np.random.Generator) -> None:
         bits = generator.bit_generator.ctypes
-        pointers = (bits.state, bits.next_double, bits.next_uint32)
+        pointers = (bits.state, bits.next_uint32)
         self._addresses[row] = np.array(
             [ctypes.cast(one, ctypes.c_void_p).value for one in pointers]
         )
         self._generators[row] = generator  # which keeps those addresses alive
-
-    def uniform(self, rows: np.ndarray, low: np.ndarray, high: np.ndarray, out: np.ndarray) -> None:
-        """Begin each of these rows of `out` with its `uniform(low, high)`."""
-        _uniform(self._addresses, rows, low, high, out)
 
     def words(self, rows: np.ndarray, out: np.ndarray) -> None:
         """Fill each of these rows of `out` with its `integers(2**32, dtype=np.uint32)`."""
@@ -57,21 +53,8 @@ def _call_giving(kind: Any) -> Any:
 
 
 @_intrinsic
-def _next_double(context: Any, function: Any, state: Any) -> Any:
-    return _call_giving(types.float64)
-
-
-@_intrinsic
 def _next_word(context: Any, function: Any, state: Any) -> Any:
     return _call_giving(types.uint32)
-
-
-@kernel
-def _uniform(addresses: Any, rows: Any, low: Any, high: Any, out: Any) -> None:
-    for row in rows:
-        for at in range(len(low)):
-            drawn = _next_double(addresses[row, _NEXT_DOUBLE], addresses[row, _STATE])
-            out[row, at] = low[at] + (high[at] - low[at]) * drawn
 
 
 @kernel

@@ -4,15 +4,13 @@ LLVM would turn `pow(x, 2)` into a product, and a sine beside a cosine into `sin
 then differs in the last bit.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 
-# Its own annotations count the context among the arguments of a call.
-_intrinsic: Callable[[Any], Any] = extending.intrinsic
+from envloom.kernels.machine import intrinsic
 
 
 def _call_of(name: str, signature: Any) -> Any:
@@ -26,17 +24,24 @@ def _call_of(name: str, signature: Any) -> Any:
     return signature, generate
 
 
-@_intrinsic
+@intrinsic
 def sin(context: Any, x: Any) -> Any:
     return _call_of("sin", types.float64(types.float64))
 
 
-@_intrinsic
+@intrinsic
 def cos(context: Any, x: Any) -> Any:
     return _call_of("cos", types.float64(types.float64))
 
 
-@_intrinsic
+@intrinsic
+def fma(context: Any, x: Any, y: Any, addend: Any) -> Any:
+    """x * y + addend, rounded once."""
+    real = types.float64
+    return real(real, real, real), lambda context, builder, _, values: builder.fma(*values)
+
+
+@intrinsic
 def power(context: Any, base: Any, exponent: Any) -> Any:
     """In the precision of `base`."""
     return _call_of("powf" if base == types.float32 else "pow", base(base, base))

@@ -2,8 +2,10 @@
 
 import functools
 import math
+from fractions import Fraction
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 PILLOW_BITS = 22
@@ -19,21 +21,15 @@ class Taps(NamedTuple):
     weights: np.ndarray
 
 
-class ScreenFilters(NamedTuple):
-    """What a kernel does to screens of palette indices."""
-
-    screen_shape: tuple[int, int]
-    rows: range
-    colours: np.ndarray
-    """A row for each index, or for each pair of them."""
-    resize: tuple[int, int, str] | None
-    """Height, width and method."""
-
-
 @functools.cache
 def taps(method: str, source: int, target: int) -> Taps:
-    weigh = {"area": _area, "pillow": _pillow, "linear": _linear}[method]
-    dtype = np.float32 if method == "area" else np.int32
+    """`method` is as `arithmetic_of` gives it."""
+    weigh, dtype = {
+        "area": (_area, np.float32),
+        "pillow": (_pillow, np.int32),
+        "linear": (_linear, np.int32),
+        "real linear": (_real_linear, np.float64),
+    }[method]
     spans = [weigh(source, target, position) for position in range(target)]
     most = max(len(span) for _, span in spans)
     first = [min(start, source - most) for start, _ in spans]
@@ -79,18 +75,48 @@ def _linear(source: int, target: int, position: int) -> tuple[int, list[float]]:
     return int(first), [round(float(share) * _LINEAR_ONE) for share in shares]
 
 
-def can_resize(
+def _real_linear(source: int, target: int, position: int) -> tuple[int, list[float]]:
+    centre = _multiply_add(position + 0.5, source / target, -0.5)
+    return math.floor(centre), [1.0, centre - math.floor(centre)]
+
+
+def _multiply_add(a: float, b: float, addend: float) -> float:
+    return float(Fraction(a) * Fraction(b) + Fraction(addend))
+
+
+@functools.cache
+def _has_real_linear(source: tuple[int, int], target: tuple[int, int]) -> bool:
+    """For float64, OpenCV takes Intel's arithmetic where it has that. So try a diagonal."""
+    image = np.random.default_rng(0).random(source)
+    resized = cv2.resize(image, target[::-1], interpolation=cv2.INTER_LINEAR)
+    for at in range(max(target)):
+        y, x = at % target[0], at % target[1]
+        top, (_, down) = _real_linear(source[0], target[0], y)
+        left, (_, across) = _real_linear(source[1], target[1], x)
+        square = image[top : top + 2, left : left + 2].tolist()
+        upper, lower = (_multiply_add(b - a, across, a) for a, b in square)
+        if _multiply_add(lower - upper, down, upper) != resized[y, x]:
+            return False
+    return True
+
+
+def arithmetic_of(
     source: tuple[int, int], target: tuple[int, int], method: str, dtype: np.dtype[Any]
-) -> bool:
-    """Whether a weighted sum over taps gives what the library gives."""
+) -> str | None:
+    """The weighted sum over taps that gives what the library gives, if one does."""
     if method == "pillow":
         # Pillow goes down the columns first where the height shrinks much the more.
         lost_rows, lost_columns = source[0] - target[0], source[1] - target[1]
-        return bool(dtype == np.uint8) and lost_rows <= max(2 * lost_columns, 0)
+        return method if lost_rows <= max(2 * lost_columns, 0) else None
     pairs = list(zip(source, target, strict=True))
-    if method == "linear":  # OpenCV halves an image by its area method
-        is_halved = all(old == 2 * new for old, new in pairs)
-        return bool(dtype == np.uint8) and all(old > new for old, new in pairs) and not is_halved
+    if all(old == 2 * new for old, new in pairs):  # both methods then take the mean of four
+        return "linear" if dtype == np.uint8 else None
+    if method == "linear":
+        if dtype == np.float32 or any(old <= new for old, new in pairs):
+            return None
+        if dtype == np.uint8:
+            return method
+        return "real linear" if _has_real_linear(source, target) else None
     # OpenCV has other arithmetic for enlarging, and for whole factors on both axes.
     shrinks = all(old >= new for old, new in pairs) and any(old % new for old, new in pairs)
-    return method == "area" and shrinks and dtype in (np.uint8, np.float32)
+    return method if shrinks and dtype in (np.uint8, np.float32) else None

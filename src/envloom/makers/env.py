@@ -12,9 +12,11 @@ from envloom.config.plan import Plan
 from envloom.config.record import VideoConfig
 from envloom.config.resolve import resolve
 from envloom.config.sources import Config
+from envloom.core.dynamics import DynamicsSimulator
 from envloom.core.simulator import Simulator
 from envloom.core.stage import Stage
 from envloom.core.team import TEAM_KEY, TeamSimulator, team_of
+from envloom.env.binding import compiled_chain
 from envloom.env.pipeline import Pipeline
 from envloom.errors import ConfigError, RefusedOptionError, UnsupportedError, brief, unknown
 from envloom.makers.factories import fit_limit, simulator_from, task_of
@@ -27,6 +29,7 @@ from envloom.stages.entry import on_entry
 from envloom.suites.gym.simulator import GymSimulator
 
 if TYPE_CHECKING:
+    from envloom.compiled.chain import Chain
     from envloom.multiagent.aec_env import LoomAECEnv
     from envloom.multiagent.parallel_env import LoomParallelEnv
 
@@ -115,10 +118,18 @@ def build(
     video: VideoConfig | None = None,
     simulator: Simulator | None = None,
     is_sealed: bool = False,
+    is_plain: bool = False,
 ) -> Pipeline:
-    """The plan's pipeline, on a simulator of its own unless one is given."""
+    """The plan's pipeline, on the given simulator, or on a compiled row unless `is_plain`."""
     outermost = Pipeline if video is None else functools.partial(VideoPipeline, video=video)
-    simulator = simulator or _simulator(plan, is_sealed)
+    if simulator is None:
+        path = None if is_plain else plan.batched_path
+        simulator = (
+            path.open(plan.recipe, 1, 1) if path and path.is_whole else _simulator(plan, is_sealed)
+        )
+        if isinstance(simulator, DynamicsSimulator) and plan.tuned and not is_plain:
+            chain = chain_of(plan, simulator)
+            (simulator,) = chain.simulators(chain.rows(1))
     try:
         if plan.factory is not None:
             plan = dataclasses.replace(plan, factory_task=task_of(simulator))
@@ -126,12 +137,9 @@ def build(
         modes = simulator.as_env().metadata.get("render_modes", [])
         if plan.render_mode is not None and plan.render_mode.removesuffix("_list") not in modes:
             raise unknown(f"render_mode for {plan.name}", plan.render_mode, modes)
-        stages, screen = list(plan.stages), plan.suite.screen_key
         if isinstance(simulator, TeamSimulator):
             _require_team_options(plan, simulator, video)
-            stages = list(for_team(plan.stages, simulator))
-        elif screen is not None and isinstance(simulator.observation_space, gymnasium.spaces.Dict):
-            stages = on_entry(screen, stages)
+        stages = arranged_stages(plan, simulator)
         env = (Pipeline if plan.wrappers else outermost)(simulator, stages, tuned=plan.tuned)
         if isinstance(simulator, TeamSimulator):
             env.metadata = {**env.metadata, TEAM_KEY: team_above(env.stages)}
@@ -161,6 +169,22 @@ def _declare(env: Pipeline, plan: Plan) -> None:
     if plan.stages or plan.wrappers or is_changed or env.spec is None:
         name = re.sub(r"[^\w.-]", "_", plan.name)
         env.spec = spec_of(plan, f"envloom/{name}", limit_of(env, plan))
+
+
+def chain_of(plan: Plan, template: DynamicsSimulator) -> "Chain":
+    if plan.factory is not None:
+        fit_limit(template, plan)
+    return compiled_chain(template, arranged_stages(plan, template))
+
+
+def arranged_stages(plan: Plan, simulator: Simulator) -> list[Stage]:
+    """What is bound for the plan's stages, where there are several agents or entries."""
+    screen = plan.suite.screen_key
+    if isinstance(simulator, TeamSimulator):
+        return for_team(plan.stages, simulator)
+    if screen is not None and isinstance(simulator.observation_space, gymnasium.spaces.Dict):
+        return on_entry(screen, plan.stages)
+    return list(plan.stages)
 
 
 def _require_team_options(plan: Plan, simulator: Simulator, video: VideoConfig | None) -> None:

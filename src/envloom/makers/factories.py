@@ -7,6 +7,7 @@ import gymnasium
 from gymnasium.wrappers import TimeAwareObservation, TimeLimit
 
 from envloom.config.plan import Plan
+from envloom.core.dynamics import Dynamics, DynamicsSimulator
 from envloom.core.simulator import Simulator
 from envloom.core.stage import Role
 from envloom.core.team import TeamSimulator
@@ -31,6 +32,10 @@ def simulator_from(plan: Plan) -> Simulator:
         factory = functools.partial(factory, **settings.keywords)
     env = factory()
     chosen = settings.chosen_values().keys() - {"keywords", "time_limit"}
+    if isinstance(env, Dynamics):
+        if chosen:
+            raise RefusedOptionError(f"Dynamics take no {' or '.join(sorted(chosen))}.")
+        return DynamicsSimulator(env, plan.render_mode and plan.render_mode.removesuffix("_list"))
     if is_pettingzoo(env) and chosen:
         env.close()
         raise RefusedOptionError(
@@ -64,6 +69,9 @@ def fit_limit(simulator: Simulator, plan: Plan) -> None:
     """`max_episode_steps` replaces a factory's `TimeLimit`, as it does an id's, or is refused."""
     frames = _frames_asked(plan) if plan.replaces_limit else None
     if frames is None:
+        return
+    if isinstance(simulator, DynamicsSimulator):
+        simulator.time_limit = simulator.time_limit and max(simulator.time_limit, frames)
         return
     env: Any = simulator.as_env()
     if not any(isinstance(layer, TimeAwareObservation) for layer in layers(env)):

@@ -2,62 +2,31 @@
 
 import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from envloom.config.plan import Plan
 from envloom.config.record import VideoConfig
-from envloom.core.batched_simulator import (
-    ArraySimulator,
-    BatchedPath,
-    BatchedSimulator,
-    ThreadedSimulator,
-)
 from envloom.core.simulator import Simulator
+from envloom.core.stand_in import StandIn
 from envloom.env.pipeline import Pipeline
 from envloom.errors import RefusedOptionError
-from envloom.makers.env import build
+from envloom.makers.env import arranged_stages, build, chain_of
 from envloom.makers.probe import disagreement
 from envloom.makers.registry import CarriedRegistry
 from envloom.makers.users_code import runs_users_code
-from envloom.stages import TeamReward
-from envloom.stages.schedule import schedule_of
-from envloom.vector.batched.threaded_shard import ThreadedShard
+from envloom.multiagent.stages import is_agent_rewards
 from envloom.vector.machine import MemoryGauge, usable_cores, weigh_batch
-from envloom.vector.plain_shard import PlainShard
 from envloom.vector.shard import Shard
 
 _FEW_ROWS = 512
 
 
-def batched_path(plans: Sequence[Plan]) -> BatchedPath | None:
-    """The path that takes all of these plans together, if one does."""
-    path = plans[0].batched_path
+def is_batched(plans: Sequence[Plan]) -> bool:
+    """Whether one path takes all of these plans together."""
     distinct = {id(plan): plan for plan in plans}.values()
-    if path is None or any(plan.native_path != path.name for plan in distinct):
-        return None
-    is_uniform = len({(plan, plan.render_mode) for plan in distinct}) == 1
-    return path if is_uniform or path.mixes_recipes else None
-
-
-def _opened(plans: Sequence[Plan]) -> BatchedSimulator | None:
-    """The plans' batched simulator, if they have one that agrees with the installed package."""
-    path = batched_path(plans)
-    if path is None:
-        return None
-    simulator = path.open([plan.recipe for plan in plans])
-    with contextlib.ExitStack() as unless_taken:
-        unless_taken.callback(simulator.close)
-        reason = disagreement(simulator) if isinstance(simulator, ArraySimulator) else None
-        if reason is None:
-            unless_taken.pop_all()
-            return simulator
-    logging.getLogger("envloom.hints").warning(
-        "%s runs on the plain path, since the batched one does not agree with the installed "
-        "package: %s.",
-        plans[0].name,
-        reason,
-    )
-    return None
+    paths = {plan.batched_path and plan.batched_path.name for plan in distinct}
+    return len(paths) == 1 and None not in paths
 
 
 class PlannedShards:
@@ -77,7 +46,7 @@ class PlannedShards:
         self._is_spread = is_spread
         self._video = video
         self._audit = audit
-        if audit and not batched_path(plans):
+        if audit and not is_batched(plans):
             why = next((p.path for p in plans if not p.batched_path), "plain: the plans differ")
             raise RefusedOptionError(f"audit=True checks a batched path, and this one is {why}.")
 
@@ -86,40 +55,77 @@ class PlannedShards:
             logging.getLogger("envloom.hints").disabled = True
         plans = self._plans[start:stop]
         neighbours = plans if self._is_spread else self._plans
-        if len(plans) > _FEW_ROWS and batched_path(plans):
+        if len(plans) > _FEW_ROWS and is_batched(plans):
             weigh_batch(
                 lambda rows: PlannedShards([plans[0]] * rows, None, True)(0, rows), len(neighbours)
             )
         gauge = MemoryGauge(len(plans), len(neighbours), len(set(map(id, neighbours))) == 1)
+        filmed = range(min(self._video.envs, stop) - start if self._video else 0)
 
         def make_pipeline(row: int, simulator: Simulator | None) -> Pipeline:
-            has_video = self._video is not None and start + row < self._video.envs
-            plan, video = plans[row], self._video if has_video else None
+            plan, video = plans[row], self._video if row in filmed else None
             # In the caller's process, `get_attr` hands out the engine itself.
             is_sealed = plan.tuned and not (self._is_alone or runs_users_code(plan))
-            return gauge.passed(build(plan, video, simulator, is_sealed))
+            return build(plan, video, simulator, is_sealed, is_plain=is_batched([plan]) and audits)
 
-        shard: Shard
+        audits = self._audit and start == 0
+        if is_batched(plans) and (shard := self._compiled(plans, filmed, make_pipeline, audits)):
+            return shard
         with contextlib.ExitStack() as on_error:
-            if simulator := _opened(plans):
-                on_error.callback(simulator.close)
-                is_uniform = all(plan.stages == plans[0].stages for plan in plans)
-                stages = [stage for stage in plans[0].stages if type(stage) is not TeamReward]
-                schedule = schedule_of(stages) if is_uniform else None
-                if isinstance(simulator, ThreadedSimulator):
-                    shard = ThreadedShard(simulator, len(plans), schedule, make_pipeline)
-                else:
-                    from envloom.vector.batched.array_shard import ArrayShard  # loads Numba
-
-                    assert isinstance(simulator, ArraySimulator)
-                    assert schedule is not None
-                    shard = ArrayShard(simulator, len(plans), schedule, make_pipeline)
-                shard.audits = self._audit and start == 0
-                shard.threads = usable_cores() if self._is_alone else 1
-            else:
-                rows = range(len(plans))
-                shard = PlainShard(
-                    [on_error.enter_context(make_pipeline(row, None)) for row in rows]
-                )
+            built = (gauge.passed(make_pipeline(row, None)) for row in range(len(plans)))
+            shard = Shard(dict(enumerate(map(on_error.enter_context, built))))
             on_error.pop_all()
         return shard
+
+    def _compiled(
+        self, plans: Sequence[Plan], filmed: range, make_pipeline: Callable[..., Any], audits: bool
+    ) -> Shard | None:
+        """None where the rows cannot share a batch, or disagree with the installed package."""
+        from envloom.vector.compiled_row import Batch  # these load Numba
+        from envloom.vector.compiled_shard import CompiledShard
+
+        threads = usable_cores() if self._is_alone else 1
+        batches, in_python = [], set(filmed)
+        with contextlib.ExitStack() as unless_taken:
+            for plan, places in _grouped(plans):
+                assert plan.batched_path is not None
+                template = plan.batched_path.open(plan.recipe, len(places), threads)
+                unless_taken.callback(template.release)
+                chain, stages = chain_of(plan, template), arranged_stages(plan, template)
+                if plan.wrappers or not all(map(is_agent_rewards, stages[len(chain.stages) :])):
+                    in_python.update(places)
+                batches.append(Batch(chain, places))
+                if not _agrees(plan, batches[-1]):
+                    return None
+            if len({batch.template.info_dtype for batch in batches}) > 1:
+                return None
+            shard = CompiledShard(batches, sorted(in_python), make_pipeline, threads, audits)
+            unless_taken.pop_all()
+        return shard
+
+
+def _grouped(plans: Sequence[Plan]) -> list[tuple[Plan, list[int]]]:
+    """The rows of each plan. Comparing plans is slow, and most vectors have one."""
+    by_identity: dict[int, list[int]] = {}
+    for row, plan in enumerate(plans):
+        by_identity.setdefault(id(plan), []).append(row)
+    groups: dict[Any, list[int]] = {}
+    for rows in by_identity.values():
+        groups.setdefault((plans[rows[0]], plans[rows[0]].render_mode), []).extend(rows)
+    return [(plan, sorted(rows)) for (plan, _), rows in groups.items()]
+
+
+def _agrees(plan: Plan, batch: Any) -> bool:
+    first = batch.simulators[0]
+    if not isinstance(first, StandIn) or not first.probe_steps:
+        return True
+    reason = disagreement(first)
+    batch.renew_first_row()
+    if reason is not None:
+        logging.getLogger("envloom.hints").warning(
+            "%s runs on the plain path, since the batched one does not agree with the installed "
+            "package: %s.",
+            plan.name,
+            reason,
+        )
+    return reason is None

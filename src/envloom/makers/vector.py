@@ -17,10 +17,11 @@ from envloom.core.team import team_of
 from envloom.errors import ConfigError
 from envloom.makers.env import require_suite
 from envloom.makers.padding import padded
-from envloom.makers.shards import PlannedShards, batched_path
+from envloom.makers.shards import PlannedShards, is_batched
 from envloom.makers.users_code import runs_users_code
 from envloom.multiagent.vector_env import TeamVectorEnv
 from envloom.records.monitor import Monitor
+from envloom.stages.compilable import leading_compilable
 from envloom.support import limits
 from envloom.support.values import Count, Natural, Positive, checked, choose
 from envloom.vector.engine import Engine
@@ -199,13 +200,19 @@ def _autoreset_mode(given: Any) -> AutoresetMode:
     return AutoresetMode(choose("autoreset_mode", given, [mode.value for mode in AutoresetMode]))
 
 
+def _is_wholly_compiled(plan: Plan) -> bool:
+    """Python for each row would hold the threads up."""
+    path, stages = plan.batched_path, plan.stages
+    has_python = path is None or path.needs_python or plan.wrappers
+    return not has_python and len(leading_compilable(stages)) == len(stages)
+
+
 def _needs_no_workers(plans: Sequence[Plan]) -> bool:
-    if any(map(runs_users_code, {id(plan): plan for plan in plans}.values())):
-        return False  # which may hang or crash, and only a worker has a deadline
-    if batched_path(plans) and all(
-        plan.batched_path and plan.batched_path.prefers_threads for plan in plans
-    ):
+    distinct = {id(plan): plan for plan in plans}.values()
+    if is_batched(plans) and all(map(_is_wholly_compiled, distinct)):
         return True
+    if any(map(runs_users_code, distinct)):
+        return False  # which may hang or crash, and only a worker has a deadline
     seconds = 0.0
     for plan in plans:
         cost = plan.suite.step_seconds(plan.recipe)

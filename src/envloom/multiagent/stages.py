@@ -24,8 +24,10 @@ def for_team(stages: Sequence[Stage], simulator: TeamSimulator) -> list[Stage]:
     if PadAgents in kinds:
         simulator.pad_agents()
     rest = [stage for stage in stages if type(stage) not in (TeamReward, PadAgents)]
-    arranged: list[Stage] = [_AgentRewards(shared=TeamReward in kinds)]
-    for is_each_agents, run in itertools.groupby(rest, _is_each_agents):
+    # Limits go beneath, where they can be compiled.
+    limits = list(itertools.takewhile(lambda stage: isinstance(stage, Limit), rest))
+    arranged: list[Stage] = [*limits, _AgentRewards(shared=TeamReward in kinds)]
+    for is_each_agents, run in itertools.groupby(rest[len(limits) :], _is_each_agents):
         if is_each_agents:
             arranged.append(_EachAgent(tuple(run)))
         else:
@@ -37,6 +39,11 @@ def team_above(stages: Sequence[Any]) -> Team:
     """The team as the outermost of these bound stages shows it."""
     team: Team = next(s.team for s in reversed(stages) if isinstance(s, _AgentRewards | _EachAgent))
     return team
+
+
+def is_agent_rewards(stage: Stage) -> bool:
+    """A compiled row of a team does without it, since all its agents get the team's reward."""
+    return isinstance(stage, _AgentRewards)
 
 
 def _is_each_agents(stage: Stage) -> bool:
@@ -60,7 +67,7 @@ def _for_whole_team(stage: Stage, simulator: TeamSimulator) -> Stage:
 
 
 class _AgentRewards(Stage):
-    """Lies on the scoreboard, which counts the team's reward, and hands on the agents' own."""
+    """Lies near the scoreboard, which counts the team's reward, and hands on the agents' own."""
 
     saved: ClassVar[tuple[str, ...] | None] = ()
     shared: bool

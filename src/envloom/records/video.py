@@ -53,7 +53,6 @@ class VideoPipeline(Pipeline):
         super().__init__(*args, **kwargs)
         if video.format != "png":
             require_encoder()
-        self.is_bare = False  # or a shard would step the simulator past this class
         self._video_config = video
         self._camera = self._agent_camera() if video.view == "agent" else self._own_camera()
         self._rows: MonitorRows | None = None
@@ -67,6 +66,7 @@ class VideoPipeline(Pipeline):
         self._writers: list[VideoWriter] = []
         self._clock, self._first_tick = self._game_clock(), 0
         self._previous: np.ndarray | None = None
+        self.scoring_board.on_frame = self._keep_previous_frame
         self._flickers = video.view == "simulator" and (
             self.unwrapped.metadata.get("flickers", False)
             or any(isinstance(stage, MaxRepeat | RollingMaxRepeat) for stage in self._all_stages())
@@ -91,9 +91,9 @@ class VideoPipeline(Pipeline):
 
     def advance(self, action: Any) -> Transition:
         is_recording = bool(self._writers) or self._opening is not None
-        pools = is_recording and self._flickers
-        with self._keeping_previous_frame() if pools else contextlib.nullcontext():
-            transition = super().advance(action)
+        self.scoring_board.is_filmed = is_recording and self._flickers
+        transition = super().advance(action)
+        self.scoring_board.is_filmed = False
         self._has_moved = self._in_game
         if self._writers or self._opening is not None:
             with self._sparing_the_run():
@@ -112,8 +112,8 @@ class VideoPipeline(Pipeline):
                     self._opening, self._first_tick = self._camera(), self._clock.now()
         return report
 
-    def load_state(self, state: dict[str, Any], simulator_only: bool = False) -> None:
-        super().load_state(state, simulator_only)
+    def load_state(self, *arguments: Any, **keywords: Any) -> None:
+        super().load_state(*arguments, **keywords)
         self._end_game(finished=False)
         self._in_game = not self.scoring_board.finished  # too late to record it whole
 
@@ -143,22 +143,10 @@ class VideoPipeline(Pipeline):
         if self._video_config.format != "mp4":
             self._writers.append(PngWriter(folder, name))
 
-    @contextlib.contextmanager
-    def _keeping_previous_frame(self) -> Iterator[None]:
+    def _keep_previous_frame(self) -> None:
         """For games that draw objects on alternate frames, which one frame a step would miss."""
-        simulator = self.scoring_board.simulator
-        step = simulator.step
-
-        def looking_first(action: Any) -> Transition:
-            with self._sparing_the_run():
-                self._previous = self._camera()
-            return step(action)
-
-        vars(simulator)["step"] = looking_first
-        try:
-            yield
-        finally:
-            del vars(simulator)["step"]
+        with self._sparing_the_run():
+            self._previous = self._camera()
 
     def _end_game(self, finished: bool) -> None:
         self._played += self._has_moved or finished

@@ -2,8 +2,9 @@
 
 from typing import Any, ClassVar, Literal
 
-from envloom.core.simulator import ResetOptions, Transition
-from envloom.core.stage import Role, Stage, kept
+from envloom.core.frames import NO_FRAME
+from envloom.core.simulator import Layer, ResetOptions, Transition
+from envloom.core.stage import Role, Stage
 from envloom.stages.repeat import MaxRepeat
 from envloom.stages.starts import require_own_actions, reset_after_episode_end
 from envloom.support.values import Count
@@ -18,6 +19,7 @@ class LifeLossNoop(Stage):
 
     saved: ClassVar[tuple[str, ...] | None] = ("lives",)
     reads_observations: ClassVar[bool] = False
+    links: ClassVar[tuple[str, ...]] = ("inner", "_frames")
 
     def setup(self) -> None:
         require_own_actions(self, noop=True)
@@ -36,13 +38,27 @@ class LifeLossNoop(Stage):
         if self.lost_life and not (terminated or truncated):
             _, terminated, truncated = self._frames.step(self.simulator.noop_action)
             self.lives = self.simulator.lives()
-            if self._pool is not None:
-                self._pool.shown = (*self._pool.shown[:-1], kept(self._frames))
+            _replace_last_frame(self._pool, self._frames)
         return reward, terminated, truncated
 
-    def show_last_frame(self) -> None:
-        if self._pool is not None:
-            self._pool.shown = self._pool.shown[-1:]
+
+# Compiled code drops the branch on None only where that is an argument.
+
+
+def _replace_last_frame(pool: MaxRepeat | None, frames: Layer) -> None:
+    if pool is not None:
+        pool.newest = frames.keep()
+
+
+def _show_last_frame(pool: MaxRepeat | None) -> None:
+    if pool is not None:
+        pool.older = NO_FRAME
+
+
+def _has_lost_life(noop: LifeLossNoop | None, by_count: bool) -> bool:
+    if noop is not None:
+        return noop.lost_life
+    return by_count
 
 
 class EndOnLifeLoss(Stage):
@@ -65,27 +81,31 @@ class EndOnLifeLoss(Stage):
         self.lives = self.simulator.lives()
         self.enabled = True
         self._noop = next((s for s in self.stages_beneath() if isinstance(s, LifeLossNoop)), None)
-        if self.then in ("noop", "noop-or-new-game"):
+        self._pool = self._noop._pool if self._noop else None
+        self._plays_noop = self.then in ("noop", "noop-or-new-game")
+        self._may_restart = self.then == "noop-or-new-game"
+        self._plays_start = self.then == "start-sequence"
+        self._ends_game = self.then == "new-game"
+        if self._plays_noop:
             require_own_actions(self, noop=True)
 
     def reset(self, seed: int | None, options: ResetOptions) -> None:
-        if seed is not None or not self.board.resumable or self.then == "start-sequence":
+        if seed is not None or not self.board.resumable or self._plays_start:
             self.inner.reset(seed, options)
-        elif self.then != "resume":
+        elif self._plays_noop:
             _, terminated, truncated = self.inner.step(self.simulator.noop_action)
-            if (terminated or truncated) and self.then == "noop-or-new-game":
+            if (terminated or truncated) and self._may_restart:
                 reset_after_episode_end(self, options)
         self.lives = self.simulator.lives()
 
     def step(self, action: Any) -> Transition:
         reward, terminated, truncated = self.inner.step(action)
         before, self.lives = self.lives, self.simulator.lives()
-        lost_life = self.lives < before and (self.lives > 0 or self.at_zero)
-        self.board.lost_life = self.enabled and (self._noop.lost_life if self._noop else lost_life)
+        has_fewer = self.lives < before and (self.lives > 0 or self.at_zero)
+        self.board.lost_life = self.enabled and _has_lost_life(self._noop, has_fewer)
         if self.board.lost_life:
-            if self._noop is not None:
-                self._noop.show_last_frame()
-            if self.then != "new-game":
+            _show_last_frame(self._pool)
+            if not self._ends_game:
                 self.board.resumable = not (terminated or truncated)
             elif not (terminated or truncated):
                 self.board.cut_short = self.lives > 0

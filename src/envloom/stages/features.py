@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium import spaces
 
+from envloom.core.frames import copied
 from envloom.core.model import ModelEnv
 from envloom.core.simulator import ResetOptions, Transition
-from envloom.core.stage import Stage, kept
+from envloom.core.stage import Stage
 from envloom.errors import ConfigError, brief
 from envloom.support.values import Count
 
@@ -25,11 +26,11 @@ class _TransitionStage(Stage):
 
     def reset(self, seed: int | None, options: ResetOptions) -> None:
         self.inner.reset(seed, options)
-        self._before, self._added = kept(self.inner), {}
+        self._before, self._added = copied(self.inner.observe()), {}
 
     def _advance(self, action: Any) -> tuple[Transition, tuple[Any, Any, Any]]:
         transition = self.inner.step(action)
-        before, self._before = self._before, kept(self.inner)
+        before, self._before = self._before, copied(self.inner.observe())
         return transition, (before, action, self._before)
 
     def _model_beneath(self) -> ModelEnv | None:

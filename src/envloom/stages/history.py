@@ -99,22 +99,23 @@ class Stack(HistoryStage):
             self.observation_space = batch_space(space, self.depth)
         repeats = (s.values()["frames"] for s in self.stages_beneath() if s.role is Role.REPEAT)
         self._least_frames = next(repeats, 1) if self.skip_partial else 0
+        self._pads_with_zeros = self.padding == "zero"
         self.frames: tuple[Any, ...] = ()
 
     def begin(self, observation: Any, seeded: bool) -> None:
-        if self.across_lives and self.board.steps:
-            self.advance(observation)
-            return
-        frame = filler = self._kept(observation)
-        if self.padding == "zero":
-            filler = _zero_like(frame)
-        self.frames = (filler,) * (self.depth - 1) + (frame,)
+        if not (self.across_lives and self.board.steps):
+            self._pad(observation)
+        self.advance(observation)
+
+    def _pad(self, observation: Any) -> None:
+        frame = self._kept(observation)
+        self.frames = (_zero_like(frame) if self._pads_with_zeros else frame,) * self.depth
 
     def step(self, action: Any) -> Transition:
         whole_at = self.board.frames + self._least_frames
         transition = self.inner.step(action)
         if self.empty_at_life_loss and self.board.lost_life:
-            self.begin(self.inner.observe(), seeded=False)
+            self.begin(self.inner.observe(), False)
         elif self.board.frames >= whole_at and not (self.skip_ending and transition[1]):
             self.advance(self.inner.observe())
         return transition

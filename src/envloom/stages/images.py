@@ -13,7 +13,9 @@ from envloom.errors import ConfigError, RefusedOptionError
 from envloom.support.values import Natural, Side
 
 _LUMA = np.array([0.299, 0.587, 0.114])
+_WHOLE = 2.0**56
 GRAY_WEIGHTS = {
+    "luma": _LUMA,
     "luma-sum": _LUMA,
     "luma-float32": _LUMA.astype(np.float32),
     "luma-dreamerv3": np.array([0.299, 0.587, 1 - (0.299 + 0.587)]),
@@ -67,7 +69,8 @@ class Gray(Filter):
     """Turns RGB into one channel.
 
     `opencv` gives uint8 and `luma-float32` float32. The others give float64: the channel `mean`,
-    or a weighted sum by dot product (`luma`) or term by term. `dtype` casts that, truncating.
+    or a weighted sum, by fused multiply-adds (`luma`) or term by term. `dtype` casts that,
+    truncating.
     """
 
     role: ClassVar[Role | None] = Role.GRAY
@@ -94,7 +97,7 @@ class Gray(Filter):
         if self.method == "opencv":
             gray = cv2.cvtColor(observation, cv2.COLOR_RGB2GRAY)
         elif self.method == "luma":
-            gray = np.dot(observation, _LUMA)
+            gray = _fused_luma(observation)
         else:
             red, green, blue = cv2.split(observation)
             if self.method == "mean":
@@ -105,6 +108,17 @@ class Gray(Filter):
         if gray.dtype.kind == "f":
             np.minimum(gray, 255, out=gray)  # rounding can take white just past it
         return gray.astype(self.dtype or gray.dtype, copy=False)[..., None]
+
+
+def _fused_luma(image: np.ndarray) -> Any:
+    """What `np.dot` gave the originals, on every CPU: each sum is rounded once, with its product.
+
+    Scaled to whole numbers, products and sums are exact, and the cast to a float rounds.
+    """
+    total = np.zeros(image.shape[:2])
+    for channel, weight in zip(cv2.split(image), (_LUMA * _WHOLE).astype(np.uint64), strict=True):
+        total = (total.astype(np.uint64) + channel * weight).astype(np.float64)
+    return total / _WHOLE
 
 
 class Resize(Filter):

@@ -25,10 +25,12 @@ class RewardMap(Stage, abc.ABC):
 
     def step(self, action: Any) -> Transition:
         reward, terminated, truncated = self.inner.step(action)
-        try:
-            return self.apply(reward), terminated, truncated
-        except ValueError:  # an array, one reward for each objective
-            return self.apply_to_each(reward), terminated, truncated
+        return mapped_reward(self, reward), terminated, truncated
+
+
+def mapped_reward(stage: RewardMap, reward: Any) -> Any:
+    """An array has one reward for each objective."""
+    return stage.apply_to_each(reward) if type(reward) is np.ndarray else stage.apply(reward)
 
 
 class ScaleReward(RewardMap):
@@ -57,14 +59,16 @@ class ClampReward(RewardMap):
     bound: Positive = 1.0
 
     def apply(self, reward: float) -> float:
-        return min(max(reward, -self.bound), self.bound)
+        return (
+            self.bound if reward > self.bound else -self.bound if reward < -self.bound else reward
+        )
 
 
 class NoNegativeReward(RewardMap):
     """Replaces a negative reward by 0."""
 
     def apply(self, reward: float) -> float:
-        return max(reward, 0.0)
+        return 0.0 if reward < 0 else reward
 
 
 class TeamReward(Stage):

@@ -2,10 +2,14 @@
 
 from typing import Any, ClassVar, Literal
 
+from envloom.core.frames import NO_FRAME, Frame
 from envloom.core.simulator import ResetOptions, Transition
-from envloom.core.stage import Role, Stage, kept
+from envloom.core.stage import Role, Stage
 from envloom.errors import ConfigError, RefusedOptionError
 from envloom.support.values import Noops
+
+SEEN_FRAMES = 2
+"""Of several frames in a row, so many of the last are drawn."""
 
 
 def require_own_actions(stage: Stage, *, noop: bool) -> None:
@@ -28,10 +32,6 @@ def resumes_beneath(stage: Stage) -> bool:
     return any(getattr(other, "then", None) == "resume" for other in stage.stages_beneath())
 
 
-def _fire_action(stage: Stage) -> Any:
-    return getattr(stage.simulator, "fire_action", None)
-
-
 class _Start(Stage):
     saved: ClassVar[tuple[str, ...] | None] = ()
     reads_observations: ClassVar[bool] = False
@@ -41,7 +41,8 @@ class _Start(Stage):
         self._once_a_game = resumes_beneath(self)
 
     def _idle(self, count: int, options: ResetOptions) -> None:
-        for _ in range(count):
+        for remaining in range(count, 0, -1):
+            self.simulator.is_unseen = remaining > SEEN_FRAMES
             _, terminated, truncated = self.inner.step(self.simulator.noop_action)
             if terminated or truncated:
                 self.board.resumable &= not self._once_a_game
@@ -81,16 +82,20 @@ class FireFrameStart(_Start):
     fire: Literal["first", "last"] = "first"
     noop_max: Noops = 30
 
+    def setup(self) -> None:
+        super().setup()
+        self._fires_last = self.fire == "last"
+
     def reset(self, seed: int | None, options: ResetOptions) -> None:
         self.inner.reset(seed, options)
         frames = 0
         if self.noop_max:
-            frames = int(self.simulator.rng.integers(self.noop_max)) + (self.fire == "last")
-        fire_action = _fire_action(self)
-        if fire_action is not None and self.fire == "first":
+            frames = int(self.simulator.rng.integers(0, self.noop_max)) + self._fires_last
+        fire_action = self.simulator.fire_action
+        if fire_action is not None and not self._fires_last:
             self.inner.step(fire_action)
         self._idle(frames - (fire_action is not None), options)
-        if fire_action is not None and self.fire == "last":
+        if fire_action is not None and self._fires_last:
             self.inner.step(fire_action)
 
 
@@ -98,29 +103,35 @@ class FireStart(Stage):
     """Where the game has FIRE: one step of it, then one of action 2, after every reset."""
 
     role: ClassVar[Role | None] = Role.FIRE
-    saved: ClassVar[tuple[str, ...] | None] = ("stale",)
+    saved: ClassVar[tuple[str, ...] | None] = ("stale", "is_stale")
     reads_observations: ClassVar[bool] = False
 
     def setup(self) -> None:
         require_own_actions(self, noop=False)
-        self.stale: Any = None
+        self.stale, self.is_stale = NO_FRAME, False
 
     def reset(self, seed: int | None, options: ResetOptions) -> None:
-        self.stale = None
+        self.stale, self.is_stale = NO_FRAME, False
         self.inner.reset(seed, options)
-        fire_action = _fire_action(self)
-        if fire_action is None:
+        if self.simulator.fire_action is None:
             return
-        if any(self.inner.step(fire_action)[1:]):
+        _, terminated, truncated = self.inner.step(self.simulator.fire_action)
+        if terminated or truncated:
             reset_after_episode_end(self, options)
-        if any(self.inner.step(2)[1:]):
+        _, terminated, truncated = self.inner.step(2)
+        if terminated or truncated:
             # The original returns this step's observation although it resets after it.
-            self.stale = kept(self.inner)
+            self.stale, self.is_stale = self.inner.keep(), True
             reset_after_episode_end(self, options)
 
     def step(self, action: Any) -> Transition:
-        self.stale = None
+        self.stale, self.is_stale = NO_FRAME, False
         return self.inner.step(action)
 
+    def keep(self) -> Frame:
+        return self.stale if self.is_stale else self.inner.keep()
+
     def observe(self) -> Any:
-        return self.inner.observe() if self.stale is None else self.stale
+        if not self.is_stale:
+            return self.inner.observe()
+        return self.stale if self.indexed else self.stale.pooled(self.observation_space)

@@ -97,16 +97,23 @@ class RunningNormalize(HistoryStage):
         self.advance(observation)
 
     def advance(self, observation: Any) -> None:
+        mean, deviation = self._moments(observation)
+        self.count += 1
+        self.mean = self.mean * self.decay + mean * (1 - self.decay)
+        self.deviation = self.deviation * self.decay + deviation * (1 - self.decay)
+        weight = 1 - self.decay ** float(self.count)
+        self._standardise(observation, self.mean / weight, self.deviation / weight + 1e-8)
+
+    def _moments(self, observation: Any) -> tuple[float, float]:
+        """NumPy's mean and std to the bit, without their wrappers, which cost more than sums."""
         values = np.asarray(observation, np.float32)
-        # NumPy's mean and std to the bit, without their wrappers, which cost more than the sums.
         mean = np.float32(float(np.add.reduce(values, None)) / values.size)
         squares = np.square(values - mean)
         deviation = np.sqrt(np.float32(float(np.add.reduce(squares, None)) / values.size))
-        self.count += 1
-        self.mean = self.mean * self.decay + mean.item() * (1 - self.decay)
-        self.deviation = self.deviation * self.decay + deviation.item() * (1 - self.decay)
-        weight = 1 - self.decay**self.count
-        self.current = (values - self.mean / weight) / (self.deviation / weight + 1e-8)
+        return mean.item(), deviation.item()
+
+    def _standardise(self, observation: Any, mean: float, deviation: float) -> None:
+        self.current = (np.asarray(observation, np.float32) - mean) / deviation
 
     def observe(self) -> Any:
         return self.current

@@ -11,12 +11,13 @@ import re
 from importlib import metadata
 
 from envloom.core.benchmark import Benchmark
+from envloom.core.dynamics import Dynamics, DynamicsSimulator
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Settings, Suite
 from envloom.errors import UnsupportedError, brief
 from envloom.support.values import choose
 
-__all__ = ["Benchmark", "Recipe", "Settings", "Simulator", "Suite"]
+__all__ = ["Benchmark", "Dynamics", "DynamicsSimulator", "Recipe", "Settings", "Simulator", "Suite"]
 
 
 @functools.cache

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
+from envloom.core.score import OUTCOME_KEYS
 from envloom.core.spaces import Space, is_array, is_shareable, join, leaves
-from envloom.env.scoreboard import OUTCOME_KEYS
 
 Rows = slice | np.ndarray | list[int]
 ALL = slice(None)

@@ -20,7 +20,6 @@ from envloom.vector.fitting import joined_spec
 from envloom.vector.infos import InfoColumn, renumbered
 from envloom.vector.interrupts import held_signals
 from envloom.vector.machine import require_memory
-from envloom.vector.quiet_exchange import QuietExchange
 from envloom.vector.recovery import Recovery
 from envloom.vector.transports.inline import InlineTransport
 from envloom.vector.transports.shared_memory import SharedMemory
@@ -80,8 +79,6 @@ class Engine:
             handle.transport.attach(self.buffers, handle.first)
         for handle in handles:
             handle.expect("attach")
-        is_served = QuietExchange.serves(handles, self.buffers) and not self._restarts
-        self.exchange = QuietExchange(handles) if is_served else None
 
     def pids(self) -> list[int]:
         return [pid for handle in self._handles for pid in handle.transport.pids()]
@@ -127,18 +124,6 @@ class Engine:
                 for env in task.envs[:, None]
             ]
         return self._send(job)
-
-    def adopt_step(self, progress: bytearray) -> Job:
-        """The job of a step that `exchange` has begun."""
-        assert self.exchange is not None
-        job = [Task(handle, STEP_ALL, handle.envs) for handle in self._handles]
-        self._send(self.exchange.adopt(job, progress))
-        return job
-
-    def take_down(self, error: BaseException) -> None:
-        """For when it is not known which workers owe an answer."""
-        for handle in self._handles:
-            handle.take_down(error)
 
     def collect(self, job: Job) -> list[Any]:
         """The shards' answers, joined in the order of their rows."""

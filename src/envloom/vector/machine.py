@@ -10,8 +10,7 @@ from pathlib import Path
 from envloom.env.pipeline import Pipeline
 from envloom.errors import UnsupportedError
 from envloom.vector.buffers import ShardSpec, StepBuffers
-from envloom.vector.plain_shard import spec_of
-from envloom.vector.shard import Shard
+from envloom.vector.shard import Shard, spec_of
 
 _ROOT = Path("/")
 _WARM_AFTER = 4

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from envloom.core.infos import free_key
-from envloom.env.scoreboard import OUTCOME_KEYS
+from envloom.core.score import OUTCOME_KEYS
 from envloom.vector.buffers import ALL, StepBuffers
 from envloom.vector.infos import FINAL_INFO, OUTCOME, RESTARTED, InfoColumn, batched, renumbered
 
@@ -74,7 +74,7 @@ class Results:
         places = ended.nonzero()[0]
         observations = np.empty(len(ended), object)
         observations[places] = buffers.read_finals(places if rows is ALL else rows[places])
-        final = info.pop(FINAL_INFO, {})
+        final, _ = info.pop(FINAL_INFO, {}), info.pop(f"_{FINAL_INFO}", None)
         add_to(final, "raw_reward", np.where(ended, raw_rewards, 0.0), ended.copy())
         _add_outcomes(final, np.where(ended, buffers.final_outcomes[rows].T, 0.0))
         add_to(info, "final_obs", observations, ended.copy())

@@ -1,9 +1,9 @@
-"""Several environments bound to rows of the step buffers. The only autoreset code."""
+"""Several environments bound to rows of the step buffers."""
 
-import abc
 import contextlib
 import copy
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from time import perf_counter
 from typing import Any
@@ -12,14 +12,18 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from envloom.core.simulator import ResetOptions
+from envloom.core.spaces import is_array, join
+from envloom.core.team import team_of
 from envloom.env.pipeline import Pipeline
-from envloom.errors import ConfigError, RefusedSnapshotError, SnapshotError, UnsupportedError
+from envloom.errors import ConfigError, RefusedSnapshotError, SnapshotError
 from envloom.vector.buffers import ALL, ShardSpec, StepBuffers
-from envloom.vector.infos import FINAL_INFO, RESTARTED, InfoColumn, select
+from envloom.vector.fitting import joined_spec
+from envloom.vector.infos import RESTARTED, InfoColumn, columns_of
+from envloom.vector.plain_row import Infos, PlainRow
+from envloom.vector.row import RESET, STEP
 
 Seeds = Sequence[int | None] | None
 """One for each row, or None for an autoreset."""
-_NO_ROWS = np.empty(0, np.intp)
 
 
 @dataclasses.dataclass
@@ -33,102 +37,98 @@ class Timings:
     resets: float = 0.0
 
 
-class Shard(abc.ABC):
-    """A subclass writes `begin` and `advance`, and the methods for single rows.
+def spec_of(env: Pipeline) -> ShardSpec:
+    team = team_of(env)
+    return ShardSpec(
+        env.observation_space,
+        env.action_space,
+        dict(env.metadata),
+        env.render_mode,
+        team.reward_shape if team else (),
+    )
+
+
+class Shard:
+    """The plain path, on which each row steps through its pipeline in Python.
 
     Rows count from the shard's first environment and come as a rising array. The engine calls the
     commands, from `reset` on; each takes the rows first and returns a list.
     """
 
-    spec: ShardSpec
-    threads = 1
-    """How many cores the shard has to itself. Set before `attach`."""
     batched = False
     """Whether one call steps many rows."""
     overlaps = False
     """Whether a step releases the GIL and runs on any thread, so that `send` need not wait."""
 
+    def __init__(self, pipelines: dict[int, Pipeline], specs: Sequence[ShardSpec] = ()) -> None:
+        """`specs` has one for each row, where not all have a pipeline."""
+        self._pipelines = pipelines
+        for pipeline in pipelines.values():
+            pipeline.join_vector()
+        specs = specs or [spec_of(pipeline) for pipeline in pipelines.values()]
+        runs = (list(run) for _, run in itertools.groupby(specs, id))
+        self.spec = joined_spec((run[0], len(run)) for run in runs)
+        self._cursor: Any = [-1]
+
     def attach(self, buffers: StepBuffers, mode: AutoresetMode) -> None:
         self.buffers = buffers
         self.mode = mode
         self.timings = Timings()
+        self.infos: Infos = {}
+        """Of the plain rows, in the task that is under way."""
         self.all_rows = np.arange(buffers.size, dtype=np.intp)
-        self._due = np.zeros(buffers.size, bool)
-        """The rows whose next step is an autoreset."""
-        self._lost: set[int] = set()
-        self._is_eventful = True
-        """False only while no row is due or lost, and none shows a start, an end or an outcome."""
+        self._due, self._lost = np.zeros((2, buffers.size), bool)
+        self._has_lost = False
+        self._seconds = 0.0
         self._undo: list[Any] | None = []
-        numbers = buffers.rewards, buffers.raw_rewards, buffers.outcomes
-        flags = buffers.terminated, buffers.truncated, buffers.starts
-        self._eventful_memory = [(a.data.cast("B"), bytes(a.nbytes)) for a in (*numbers, *flags)]
-        buffers.cursor[0] = -1
+        names = ("rewards", "raw_rewards", "outcomes", "terminated", "truncated", "starts")
+        cleared = [getattr(buffers, name) for name in names]
+        self._cleared = [(array.data.cast("B"), bytes(array.nbytes)) for array in cleared]
+        arrays = {name: getattr(buffers, name) for name in (*names, "final_outcomes")}
+        arrays |= {"due": self._due, "lost": self._lost}
+        # Memory views take a Python number three times faster than arrays do.
+        self.row_arrays: dict[str, Any] = {
+            **{name: array.data for name, array in arrays.items()},
+            **({"rewards": buffers.rewards} if self.spec.reward_shape else {}),
+            "autoresets": mode is not AutoresetMode.DISABLED,
+            "resets_at_once": mode is AutoresetMode.SAME_STEP,
+        }
+        self._plain_rows = {at: PlainRow(env, at, self) for at, env in self._pipelines.items()}
+        self._cursor = buffers.cursor.data
+        self._cursor[0] = -1
 
-    @abc.abstractmethod
-    def begin(self, rows: np.ndarray, seeds: Seeds, options: ResetOptions) -> list[InfoColumn]:
-        """Reset `rows` and write their observations."""
-
-    @abc.abstractmethod
-    def advance(self, rows: np.ndarray, resetting: np.ndarray) -> list[InfoColumn]:
-        """Step `rows` with `buffers.read_actions`, and write all that the step gives.
-
-        That is observations, rewards and raw rewards, and at an episode's end `terminated`,
-        `truncated` and the outcome, which are zero on entry. Add to `timings.simulator` and
-        `timings.frames`; the other time counts as filters.
-
-        `begin` follows for the rows in `resetting`, on which a shard with threads may start now.
-        """
-
-    def save_row(self, row: int) -> Any:
-        """The row's state, as `Pipeline.save_state` gives it."""
-        raise RefusedSnapshotError(f"{type(self).__name__} cannot save its state.")
-
-    def load_row(self, row: int, state: Any, simulator_only: bool = False) -> None:
-        raise RefusedSnapshotError(f"{type(self).__name__} cannot restore a state.")
-
-    def load_rows(self, rows: list[int], states: list[Any], simulator_only: bool) -> None:
-        for row, state in zip(rows, states, strict=True):
-            self.buffers.cursor[0] = row
-            self.load_row(row, state, simulator_only)
-
-    def reseed_row(self, row: int, seed: int) -> None:
-        """Draw new randomness from here on, in the same state."""
-        raise UnsupportedError(f"{type(self).__name__} cannot restore with a new seed.")
-
-    def show_row(self, row: int) -> bool:
-        """Write a loaded row's observation, and say whether its episode had ended."""
-        raise RefusedSnapshotError(f"{type(self).__name__} cannot restore single environments.")
+    def pipeline(self, row: int) -> Pipeline:
+        return self._pipelines[row]
 
     def attribute(self, row: int, name: str) -> Any:
-        raise AttributeError(f"The environments of {type(self).__name__} have no {name!r}.")
+        return self.pipeline(row).get_wrapper_attr(name)
 
     def set_attribute(self, row: int, name: str, value: Any) -> None:
-        raise UnsupportedError(f"The environments of {type(self).__name__} cannot set {name!r}.")
+        self.pipeline(row).set_wrapper_attr(name, value)
 
-    def close(self) -> None:  # noqa: B027 (not every shard holds something to release)
+    def close(self) -> None:
         """Each move of `buffers.cursor` to another row extends the deadline."""
-
-    def index(self, rows: np.ndarray | list[int]) -> slice | np.ndarray | list[int]:
-        """`rows` in the form that NumPy indexes fastest."""
-        return ALL if len(rows) == self.buffers.size else rows
+        with contextlib.ExitStack() as closing:
+            for row in reversed(self._pipelines):
+                closing.callback(self._close_row, row)
 
     def reset(self, rows: np.ndarray, seeds: Seeds, options: ResetOptions) -> list[InfoColumn]:
         self._undo, self.buffers.handed_over = [], None
-        self._lost.difference_update(rows.tolist())
+        self._lost[rows] = False
         self._clear(rows)
         return self._begin(rows, seeds, options)
 
     def step(self, rows: np.ndarray) -> list[InfoColumn]:
-        buffers = self.buffers
-        index = ALL if len(rows) == buffers.size else rows
-        columns = self._step_after_events(rows, index) if self._is_eventful else self._advance(rows)
-        if 1 in buffers.terminated.tobytes() or 1 in buffers.truncated.tobytes():
-            self._is_eventful = True
-            ended = buffers.terminated[index] | buffers.truncated[index]
-            if self.mode is AutoresetMode.NEXT_STEP:
-                self._due[index] = ended
-            elif self.mode is AutoresetMode.SAME_STEP and len(ended := rows[ended]):
-                columns = self._move_to_final(ended, columns) + self._begin(ended, None, None)
+        started = perf_counter()
+        index = ALL if len(rows) == self.buffers.size else rows
+        self._clear(index)
+        self.timings.steps += len(rows) - self._due[index].tobytes().count(1)
+        columns = self._advance(rows, index)
+        if self._has_lost and len(lost := rows[self._lost[rows]]):
+            self._lost[lost] = False
+            self._has_lost = bool(self._lost.any())
+            columns.append(InfoColumn((RESTARTED,), lost, np.ones(len(lost), bool)))
+        self._seconds += perf_counter() - started
         return columns
 
     def take_over(self, rows: np.ndarray, pasts: list[tuple[int, bool]]) -> list[InfoColumn]:
@@ -138,7 +138,7 @@ class Shard(abc.ABC):
         """
         # Not `reset`, which clears rewards that the caller may not have received yet.
         self._begin(rows, [seed for seed, _ in pasts], None)
-        self._lost.update(rows.tolist())
+        self._lost[rows] = self._has_lost = True
         if self.mode is AutoresetMode.NEXT_STEP:
             self._due[rows] = [ended for _, ended in pasts]
         return []
@@ -160,14 +160,23 @@ class Shard(abc.ABC):
         return []
 
     def report(self, rows: np.ndarray) -> list[tuple[int, Timings]]:
-        return [(len(rows), dataclasses.replace(self.timings))]
+        boards = [row.pipeline.scoring_board for row in self._plain_rows.values()]
+        timings = dataclasses.replace(self.timings)
+        timings.frames += sum(board.all_frames for board in boards)
+        timings.simulator += sum(board.simulator_seconds for board in boards)
+        timings.filters = max(self._seconds - timings.simulator - timings.resets, 0.0)
+        return [(len(rows), timings)]
 
     def is_batched(self, rows: np.ndarray) -> list[bool]:
         return [self.batched]
 
     def save(self, rows: np.ndarray) -> list[Any]:
         return [
-            {"ended": bool(self._due[row]), "lost": row in self._lost, "env": self.save_row(row)}
+            {
+                "ended": bool(self._due[row]),
+                "lost": bool(self._lost[row]),
+                "env": self.pipeline(row).save_state(),
+            }
             for row in rows.tolist()
         ]
 
@@ -201,7 +210,7 @@ class Shard(abc.ABC):
         ended = np.zeros(len(rows), bool)
         for at, (row, (at_end, _)) in enumerate(zip(rows.tolist(), marks, strict=True)):
             self.buffers.cursor[0] = row
-            ended[at] = self.show_row(row) or at_end
+            ended[at] = self._show_row(row) or at_end
         self.buffers.starts[rows] = [at_start for _, at_start in marks]
         if self.mode is not AutoresetMode.SAME_STEP:
             self.buffers.terminated[rows] = ended
@@ -210,86 +219,82 @@ class Shard(abc.ABC):
             self._begin(rows[ended], None, None)
         return []
 
+    def _show_row(self, row: int) -> bool:
+        """Write a loaded row's observation, and say whether its episode had ended."""
+        (self._plain_rows.get(row) or PlainRow(self.pipeline(row), row, self)).show()
+        return self.pipeline(row).episode_over
+
     def _load(self, rows: list[int], states: list[Any], simulator_only: bool) -> None:
-        self._is_eventful = True
         try:
             for row, state in zip(rows, states, strict=True):
                 for name, value in state.get("assigned", {}).items():
                     self.set_attribute(row, name, copy.deepcopy(value))
-            self.load_rows(rows, [state["env"] for state in states], simulator_only)
+            self._load_rows(rows, [state["env"] for state in states], simulator_only)
             for row, state in zip(rows, states, strict=True):
-                self._due[row] = state["ended"]
-                (self._lost.add if state["lost"] else self._lost.discard)(row)
+                self._due[row], self._lost[row] = state["ended"], state["lost"]
+                self._has_lost |= state["lost"]
                 if state.get("new_seed") is not None:
-                    self.reseed_row(row, state["new_seed"])
+                    self.pipeline(row).reseed(state["new_seed"])
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise SnapshotError(f"The snapshot's contents do not fit: {error!r}") from error
 
-    def _step_after_events(self, rows: np.ndarray, index: slice | np.ndarray) -> list[InfoColumn]:
-        buffers = self.buffers
-        if index is ALL:
-            for memory, zeros in self._eventful_memory:
-                memory[:] = zeros
-        else:
-            self._clear(rows)
-            buffers.starts[rows] = False
-        self._is_eventful = index is not ALL
-        is_due = self._due[index]
-        if self._lost:
-            return self._step_after_loss(rows, is_due)
-        if 1 not in is_due.tobytes():
-            return self._advance(rows)
-        moving, due = rows[~is_due], rows[is_due]
-        return (self._advance(moving, due) if len(moving) else []) + self._begin(due, None, None)
+    def _load_rows(self, rows: list[int], states: list[Any], simulator_only: bool) -> None:
+        for at, row in enumerate(rows):
+            self._cursor[0] = row
+            # A planner puts one state into many rows, and copying is faster than reading it.
+            twin = self.pipeline(rows[at - 1]) if at and states[at] is states[at - 1] else None
+            self.pipeline(row).load_state(states[at], simulator_only, twin)
 
-    def _step_after_loss(self, rows: np.ndarray, is_due: np.ndarray) -> list[InfoColumn]:
-        is_lost = np.isin(rows, list(self._lost))
-        moving, due, lost = rows[~(is_due | is_lost)], rows[is_due], rows[is_lost]
-        columns = self._advance(moving, due) if len(moving) else []
-        if len(lost):
-            self._lost.difference_update(lost.tolist())
-            self.buffers.truncated[lost] = ~self._due[lost]
-            columns.append(InfoColumn((RESTARTED,), lost, np.ones(len(lost), bool)))
-        return columns + self._begin(due, None, None) if len(due) else columns
-
-    def _advance(self, rows: np.ndarray, resetting: np.ndarray = _NO_ROWS) -> list[InfoColumn]:
-        timings = self.timings
-        started = perf_counter() - timings.simulator
-        columns = self.advance(rows, resetting)
-        timings.filters += perf_counter() - timings.simulator - started
-        timings.steps += len(rows)
-        return columns
+    def _advance(self, rows: np.ndarray, index: slice | np.ndarray) -> list[InfoColumn]:
+        parts = self.buffers.read_actions(index)
+        space = self.spec.action_space
+        actions = parts[0] if is_array(space) else _joined(space, parts, len(rows))
+        cursor, plain_rows = self._cursor, self._plain_rows
+        self.infos.clear()
+        for at, action in zip(rows.tolist(), actions, strict=True):
+            cursor[0] = at
+            row = plain_rows[at]
+            row.action = action
+            row.run(STEP)
+        return self._info_columns(rows)
 
     def _begin(self, rows: np.ndarray, seeds: Seeds, options: ResetOptions) -> list[InfoColumn]:
         started = perf_counter()
-        self._due[rows] = False
-        self.buffers.starts[rows] = self._is_eventful = True
-        columns = self.begin(rows, seeds, options)
-        if (handed_over := self.buffers.handed_over) is not None:
-            handed_over[rows] = self.buffers.observations[0][rows]
-        self.timings.resets += perf_counter() - started
-        return columns
+        self.infos.clear()
+        for at, seed in zip(rows.tolist(), seeds or [None] * len(rows), strict=True):
+            self._cursor[0] = at
+            row = self._plain_rows[at]
+            row.seed, row.options = seed, options
+            row.run(RESET)
+        self._seconds += perf_counter() - started
+        return self._info_columns(rows)
 
-    def _clear(self, rows: np.ndarray) -> None:
-        buffers = self.buffers
-        buffers.rewards[rows] = buffers.raw_rewards[rows] = buffers.outcomes[rows] = 0.0
-        buffers.terminated[rows] = buffers.truncated[rows] = False
+    def _info_columns(self, rows: np.ndarray) -> list[InfoColumn]:
+        self._cursor[0] = -1
+        if not (infos := self.infos):
+            return []
+        return columns_of(rows if len(infos) == len(rows) else list(infos), list(infos.values()))
 
-    def _move_to_final(self, ended: np.ndarray, columns: list[InfoColumn]) -> list[InfoColumn]:
+    def _clear(self, rows: slice | np.ndarray) -> None:
         buffers = self.buffers
-        for final, current in zip(buffers.final_observations, buffers.observations, strict=True):
-            final[ended] = current[ended]
-        buffers.final_outcomes[ended] = buffers.outcomes[ended]
-        buffers.outcomes[ended] = 0
-        if not columns:
-            return columns
-        has_ended = np.zeros(buffers.size, bool)
-        has_ended[ended] = True
-        # A restart is news of this step, whichever episode the other keys belong to.
-        staying = [column for column in columns if column.path == (RESTARTED,)]
-        others = [column for column in columns if column.path != (RESTARTED,)]
-        finals = [c._replace(path=(FINAL_INFO, *c.path)) for c in select(others, has_ended)]
-        return finals + select(others, ~has_ended) + staying
+        if rows is ALL:
+            for memory, zeros in self._cleared:
+                memory[:] = zeros
+        else:
+            buffers.rewards[rows] = buffers.raw_rewards[rows] = buffers.outcomes[rows] = 0.0
+            buffers.terminated[rows] = buffers.truncated[rows] = buffers.starts[rows] = False
+
+    def _close_row(self, row: int) -> None:
+        self._cursor[0] = row
+        try:
+            self._pipelines[row].close()
+        except Exception as error:
+            vars(error)["shard_row"] = row  # the cursor moves on to the rows that remain
+            raise
+
+
+def _joined(space: Any, parts: list[np.ndarray], count: int) -> list[Any]:
+    return [join(space, iter([part[at] for part in parts])) for at in range(count)]
 
 
 def bypass_error(name: str) -> ConfigError:

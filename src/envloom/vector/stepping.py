@@ -104,19 +104,7 @@ class Stepper:
                 order.break_off(error)
                 raise
             return self._result(columns, None)
-        if ids is not None or engine.exchange is None:
-            return self.collect(self._submit(ids, is_awaited=True))
-        progress, group = bytearray(engine.exchange.size), None
-        try:
-            if not engine.exchange.step(progress):
-                group = self._submit(None, is_awaited=True, begun=progress)
-        except BaseException as error:  # from a signal handler
-            if order.unready:
-                engine.take_down(error)
-            elif not order.sent:
-                self._submit(None, is_awaited=True, begun=progress)
-            raise
-        return self._result([], None) if group is None else self.collect(group)
+        return self.collect(self._submit(ids, is_awaited=True))
 
     def send(self, actions: Any, ids: np.ndarray | None) -> None:
         self._write(actions, ids)
@@ -224,17 +212,12 @@ class Stepper:
         self.vet(arrays, envs)
         self.buffers.write_actions(arrays, rows)
 
-    def _submit(
-        self, ids: np.ndarray | None, is_awaited: bool, begun: bytearray | None = None
-    ) -> Group:
+    def _submit(self, ids: np.ndarray | None, is_awaited: bool) -> Group:
         engine = self.engine
         try:
             rows = None if ids is None else np.sort(ids)
             singly = self.answers_singly and not is_awaited
-            job = (
-                engine.adopt_step(begun) if begun else engine.submit_step(rows, singly, is_awaited)
-            )
-            group = self.order.add(job, ids)
+            group = self.order.add(engine.submit_step(rows, singly, is_awaited), ids)
             if is_awaited:
                 self.order.interrupted = group
         except BaseException as error:

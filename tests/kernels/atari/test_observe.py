@@ -4,12 +4,12 @@ import functools
 
 import numpy as np
 import pytest
+from envloom.kernels.atari.observe import FrameFormat, can_observe
+from envloom.stages.fused import screen_filters
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envloom.kernels.atari.observe import FrameFormat, can_observe
 from envloom.stages import Crop, Gray, Resize
-from envloom.stages.fused import screen_filters
 from envloom.suites.atari.availability import core_problem
 from envloom.suites.atari.palette import palette_of
 

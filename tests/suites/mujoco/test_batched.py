@@ -5,11 +5,11 @@ import csv
 import gymnasium
 import numpy as np
 import pytest
+from envloom.suites.gym.mujoco_formulas import GYM_TASKS
 
 import envloom
 from envloom import stages
 from envloom.errors import SnapshotError, WorkerError
-from envloom.suites.gym.mujoco_formulas import GYM_TASKS
 from envloom.testing import check
 from envloom.vector.machine import usable_cores
 

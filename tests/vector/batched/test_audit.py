@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from envloom.suites.atari.batched import AtariBatch
+from envloom.suites.gym.batched_mujoco import GymBatch
 
 import envloom
 from envloom.errors import AuditError, ConfigError
-from envloom.suites.atari.batched import AtariBatch
-from envloom.suites.gym.batched_mujoco import GymBatch
 
 MODES = ("NextStep", "SameStep", "Disabled")
 

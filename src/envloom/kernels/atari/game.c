@@ -230,6 +230,7 @@ static ResetResult try_reset(const Emulator *emulator, Drawing drawing) {
 bool game_reset(const Emulator *emulator) {
     History *history = emulator->history;
     history->before_reset = *emulator->game;
+    history->undrawn.frames = 0;
     for (uint8_t *drawing = &history->known_reset.drawing;; ++*drawing) {
         const ResetResult result = try_reset(emulator, *drawing);
         if (result != RESET_INEXACT || *drawing == DRAW_ALL)
@@ -284,39 +285,48 @@ static void play_frame(const Emulator *emulator, FrameRecord *record, bool draw)
     record->truncated = is_truncated(game);
 }
 
-/* Plays the recorded frames again, drawing each. That paints over all that the first try did. */
-static void redo(const Emulator *emulator, const Checkpoint *start, FrameRecord *record,
-                 int32_t frames) {
-    load_checkpoint(emulator->game, start);
+void game_draw(const Emulator *emulator) {
+    Undrawn *undrawn = &emulator->history->undrawn;
+    if (!undrawn->frames)
+        return;
+    /* Drawing each frame paints over all that the first try did. */
+    load_checkpoint(emulator->game, &undrawn->start);
     emulator->screens->stale[0] = emulator->screens->stale[1] = 0;
-    for (int32_t frame = 0; frame < frames; frame++)
-        play_frame(emulator, &record[frame], true);
+    for (int32_t frame = 0; frame < undrawn->frames; frame++)
+        play_frame(emulator, &(FrameRecord){.action = undrawn->actions[frame]}, true);
+    undrawn->frames = 0;
 }
 
-int32_t game_play(const Emulator *emulator, int32_t action, int32_t frames, bool stop_at_lost_life,
-                  FrameRecord *record) {
-    Game *game = emulator->game;
-    const int32_t lives = game_lives(game);
-    bool skips = frames > SEEN_FRAMES && !game->console.mid_frame;
-    Checkpoint start;
-    if (skips)
-        save_checkpoint(game, &start);
+int32_t game_show(const Emulator *emulator) {
+    if (emulator->screens->stale[emulator->game->console.buffer])
+        game_draw(emulator);
+    return emulator->game->console.buffer;
+}
 
+void game_step(const Emulator *emulator, int32_t action, bool draw, FrameRecord *record) {
+    Game *game = emulator->game;
+    Undrawn *undrawn = &emulator->history->undrawn;
+    draw |= game->console.mid_frame;
+    record->action = draw_sticky_action(game, action);
+    if (!draw && !undrawn->frames)
+        save_checkpoint(game, &undrawn->start);
+    if (!draw || undrawn->frames)
+        undrawn->actions[undrawn->frames++] = record->action;
+    play_frame(emulator, record, draw);
+    /* After half a frame, the next would paint over the screen that this one leaves. */
+    if (game->console.mid_frame || undrawn->frames == MOST_UNDRAWN)
+        game_draw(emulator);
+    else if (!has_stale_pixels(emulator->screens))
+        undrawn->frames = 0;
+}
+
+int32_t game_play(const Emulator *emulator, int32_t action, int32_t frames, FrameRecord *record) {
     int32_t played = 0;
-    bool stops = false;
-    while (played < frames && !stops) {
-        FrameRecord *frame = &record[played++];
-        frame->action = draw_sticky_action(game, action);
-        play_frame(emulator, frame, !skips || frames - played < SEEN_FRAMES);
-        stops = frame->terminated || frame->truncated || (stop_at_lost_life && frame->lives != lives);
-        /* The next frame would paint over the screen that this one leaves, so mend it first. */
-        if (skips && game->console.mid_frame) {
-            redo(emulator, &start, record, played);
-            skips = false;
-        }
+    for (bool has_ended = false; played < frames && !has_ended; played++) {
+        game_step(emulator, action, frames - played <= SEEN_FRAMES, &record[played]);
+        has_ended = record[played].terminated || record[played].truncated;
     }
-    if (skips && has_stale_pixels(emulator->screens))
-        redo(emulator, &start, record, played);
+    game_draw(emulator);
     return played;
 }
 

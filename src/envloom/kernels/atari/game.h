@@ -5,12 +5,12 @@
        game_reset(&emulator);
 
        FrameRecord record[4];
-       int32_t played = game_play(&emulator, ACTION_FIRE, 4, false, record);
+       int32_t played = game_play(&emulator, ACTION_FIRE, 4, record);
        const uint8_t *last = game_screen(&emulator), *before = game_previous_screen(&emulator);
 
    Nothing here allocates or touches a global, so threads may run different games at once. A call
-   needs about 32 KB of stack. On its return both screens above and both of the console's buffers
-   are exactly ALE's. game.py mirrors these structs.
+   needs about 32 KB of stack. After each but game_step and game_show, both screens above and both of
+   the console's buffers are exactly ALE's. game.py mirrors these structs.
 */
 #pragma once
 
@@ -70,10 +70,19 @@ typedef struct {
     uint8_t drawing; /* the least Drawing, from game.c, that has left no older frame showing */
 } KnownReset;
 
+/* The frames since the last time that no pixel was out of date. */
+enum { MOST_UNDRAWN = 64 };
+typedef struct {
+    Checkpoint start;
+    int32_t frames;
+    uint8_t actions[MOST_UNDRAWN];
+} Undrawn;
+
 /* Starts as zeros. Give it pages that take no memory until they are written. */
 typedef struct {
     Game before_reset; /* with `actions`, this lets ALE replay its way to a saved state */
     KnownReset known_reset;
+    Undrawn undrawn;
     /* The previous screen, when the last frame went on in the same buffer. */
     uint8_t previous_screen[SCREEN_MAX_HEIGHT * SCREEN_WIDTH];
     uint8_t actions[HISTORY_MAX_FRAMES]; /* as applied, since the reset */
@@ -107,11 +116,20 @@ void game_seed(const Emulator *emulator, uint32_t seed);
 /* ALE's reset_game. False if the game never reaches its mode, where ALE would hang. */
 bool game_reset(const Emulator *emulator);
 
-/* Plays up to `frames` frames of one action, which is below ACTION_COUNT, and records each. Stops
-   after a frame that terminates or truncates the episode or, if asked, changes the lives. Returns
-   how many it recorded. As in ALE, a frame after the episode's end emulates nothing. */
-int32_t game_play(const Emulator *emulator, int32_t action, int32_t frames, bool stop_at_lost_life,
-                  FrameRecord *record);
+/* Plays one frame of an action, which is below ACTION_COUNT. As in ALE, a frame after the episode's
+   end emulates nothing. Without `draw` it is faster, and the screens fall out of date: call game_draw
+   before anything but these functions writes to the game. */
+void game_step(const Emulator *emulator, int32_t action, bool draw, FrameRecord *record);
+
+/* Brings the screens up to date, by playing the undrawn frames again. */
+void game_draw(const Emulator *emulator);
+
+/* The same, if the current screen needs it. Returns which of the two buffers that is. */
+int32_t game_show(const Emulator *emulator);
+
+/* Plays up to `frames` frames of one action, and records each. Stops after a frame that terminates or
+   truncates the episode. Returns how many it recorded. */
+int32_t game_play(const Emulator *emulator, int32_t action, int32_t frames, FrameRecord *record);
 
 /* Works out the variables that ALE does not save, once the rest of a state has been loaded. */
 void game_restored(Game *game, const Rules *rules);

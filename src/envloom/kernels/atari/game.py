@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import math
-import mmap
 import weakref
 from ctypes import c_bool, c_char_p, c_int32, c_size_t, c_uint8, c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
@@ -13,15 +12,14 @@ import numpy as np
 from envloom.kernels.atari.catalogue import GameSpec
 from envloom.kernels.atari.library import library
 from envloom.kernels.atari.rules import COMMON_VARIABLES, MAX_VARIABLES, Compiler
+from envloom.kernels.memory import allocate
 
 SCREEN_WIDTH = 160
 RAM_SIZE = 128
 MERSENNE_WORDS = 624
 WITHOUT_VECTORS, WITHOUT_TRANSLATION = 1, 2
 _CARTRIDGE_TYPES = ("2K", "4K", "F8", "F8SC", "F6", "F6SC", "E0", "FE", "DPC")
-_ALIGNMENT = 64
-_MAP_NORESERVE = 0x4000  # Python names it from 3.13 on
-_LIVES = COMMON_VARIABLES.index("reported_lives")
+LIVES = COMMON_VARIABLES.index("reported_lives")
 
 
 class Properties(ctypes.Structure):
@@ -117,24 +115,16 @@ def functions() -> ctypes.CDLL:
         "game_power_on": (c_bool, c_void_p, c_void_p, c_uint32),
         "game_seed": (None, c_void_p, c_uint32),
         "game_reset": (c_bool, c_void_p),
-        "game_play": (c_int32, c_void_p, c_int32, c_int32, c_bool, c_void_p),
+        "game_step": (None, c_void_p, c_int32, c_bool, c_void_p),
+        "game_draw": (None, c_void_p),
+        "game_show": (c_int32, c_void_p),
+        "game_play": (c_int32, c_void_p, c_int32, c_int32, c_void_p),
         "game_restored": (None, c_void_p, c_void_p),
     }
     for name, (result, *arguments) in signatures.items():
         function = getattr(core, name)
         function.restype, function.argtypes = result, arguments
     return core
-
-
-def allocate(rows: int, size: int) -> np.ndarray:
-    """Zeroed memory for `rows` structs of `size` bytes, each on cache lines of its own.
-
-    It takes no room until it is written, and a forked child gets a copy.
-    """
-    stride = -(-size // _ALIGNMENT) * _ALIGNMENT
-    memory = mmap.mmap(-1, rows * stride, mmap.MAP_PRIVATE | _MAP_NORESERVE)
-    memory.madvise(mmap.MADV_NOHUGEPAGE)
-    return np.frombuffer(memory, np.uint8).reshape(rows, stride)
 
 
 def sticky_threshold(probability: float) -> int:
@@ -187,7 +177,7 @@ class Cartridge:
 
 
 class Emulator:
-    """One running game. `game` and `screens` may be rows that the caller got from `allocate`.
+    """One running game.
 
     >>> emulator = Emulator(Cartridge(game_spec("pong"), rom))
     >>> emulator.power_on(GameSetup(), seed=0) and emulator.reset()
@@ -195,25 +185,19 @@ class Emulator:
     >>> rewards = [frame.reward for frame in emulator.play(action=1, frames=4)]
     """
 
-    def __init__(
-        self,
-        cartridge: Cartridge,
-        game: np.ndarray | None = None,
-        screens: np.ndarray | None = None,
-    ) -> None:
+    def __init__(self, cartridge: Cartridge) -> None:
         sizes = layout()
         self.cartridge = cartridge
-        self.game = (allocate(1, sizes.game_size)[0] if game is None else game)[: sizes.game_size]
-        self.screens = allocate(1, sizes.screens_size)[0] if screens is None else screens
-        if len(self.game) < sizes.game_size or len(self.screens) < sizes.screens_size:
-            raise ValueError("The memory given is too small for a Game and its Screens.")
-        history = allocate(1, sizes.history_size)[0]
+        parts = sizes.game_size, sizes.screens_size, sizes.history_size
+        ends = np.cumsum([-(-size // 64) * 64 for size in parts])
+        self.game, self.screens, history, _ = np.split(allocate(1, ends[-1])[0], ends)
+        self.game = self.game[: sizes.game_size]
         self.before_reset = history[: sizes.game_size]
         self.actions = history[sizes.actions : sizes.history_size]
 
         self.head = GameHead.from_buffer(self.game.data)
         self.progress: Any = self.head.progress
-        self._variables = self.progress.variables
+        self.variables = np.frombuffer(self.progress.variables, np.int32)
         self._console = self.game[sizes.console :]
         self.ram = self._console[:RAM_SIZE]
         shape = (sizes.max_height, SCREEN_WIDTH)
@@ -221,9 +205,11 @@ class Emulator:
         self.buffers = self.screens[: 2 * size].reshape(2, *shape)[:, :height]
         self._copy = history[sizes.previous_screen :][:size].reshape(shape)[:height]
         self._buffer_at = sizes.buffer
+        self.changed_lines = self.screens[sizes.changed :][: 2 * sizes.max_height].reshape(2, -1)
+        self.whole_buffers = self.screens[: 2 * size].reshape(2, *shape)
 
-        parts = (part.ctypes.data for part in (self.game, self.screens, history))
-        self._struct = (c_void_p * 5)(cartridge.address, ctypes.addressof(cartridge.rules), *parts)
+        places = (part.ctypes.data for part in (self.game, self.screens, history))
+        self._struct = (c_void_p * 5)(cartridge.address, ctypes.addressof(cartridge.rules), *places)
         self.address = ctypes.addressof(self._struct)
         """Of the Emulator struct."""
 
@@ -236,26 +222,32 @@ class Emulator:
     def reset(self) -> bool:
         return bool(functions().game_reset(self.address))
 
-    def play(self, action: int, frames: int = 1, stop_at_lost_life: bool = False) -> list[Any]:
+    def play(self, action: int, frames: int = 1) -> list[Any]:
         """The FrameRecord of each frame that was played."""
         record = (FrameRecord * frames)()
-        played = functions().game_play(self.address, action, frames, stop_at_lost_life, record)
+        played = functions().game_play(self.address, action, frames, record)
         return record[:played]
+
+    def draw(self) -> None:
+        """Bring the screens up to date after `game_step`. Call it before you read or write."""
+        functions().game_draw(self.address)
 
     @property
     def lives(self) -> int:
-        return self._variables[_LIVES]  # type: ignore[no-any-return]
+        return int(self.variables[LIVES])
 
     @property
     def screen(self) -> np.ndarray:
-        return self.buffers[self._console[self._buffer_at]]  # type: ignore[no-any-return]
+        return self.buffers[functions().game_show(self.address)]  # type: ignore[no-any-return]
 
     @property
     def other_buffer(self) -> np.ndarray:
+        self.draw()
         return self.buffers[1 - self._console[self._buffer_at]]  # type: ignore[no-any-return]
 
     @property
     def previous_screen(self) -> np.ndarray:
+        self.draw()
         return self._copy if self.progress.previous_is_copy else self.other_buffer
 
     def set_screens(self, screen: np.ndarray, other_buffer: np.ndarray) -> None:

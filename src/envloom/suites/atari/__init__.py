@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from envloom.core.batched_simulator import BatchedPath
+from envloom.core.batched_path import BatchedPath
+from envloom.core.dynamics import DynamicsSimulator
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Suite
 from envloom.kernels.atari.catalogue import game_names
-from envloom.stages.schedule import schedule_of
 from envloom.suites.atari.availability import core_problem
 from envloom.suites.atari.roms import rom_folder_problem
 from envloom.suites.atari.settings import AtariSettings
@@ -58,15 +58,15 @@ class Atari(Suite):
         return AtariSimulator(recipe.task, recipe.settings, recipe.render_mode)
 
     def batched(self, recipe: Recipe) -> BatchedPath | str:
-        if recipe.render_mode not in (None, "rgb_array"):
-            return f"render_mode={recipe.render_mode!r} needs an environment each"
         if problem := core_problem(recipe.task):
             return problem
-        from envloom.suites.atari.batched import AtariBatch, fusion_of
+        return BatchedPath("envloom's Atari core", _on_the_core)
 
-        # Stages in Python would hold the other threads up.
-        is_fused = fusion_of(recipe, schedule_of(recipe.stages)) is not None
-        return BatchedPath("envloom's Atari core", AtariBatch, is_fused, mixes_recipes=True)
+
+def _on_the_core(recipe: Recipe, rows: int, threads: int) -> DynamicsSimulator:
+    from envloom.suites.atari.core_simulator import CoreSimulator
+
+    return CoreSimulator(recipe.task, recipe.settings, recipe.render_mode)
 
 
 SUITE = Atari()

@@ -1,7 +1,6 @@
 """An Atari game on envloom's own core, one frame a step. It gives what AtariSimulator gives."""
 
 import copy
-import ctypes
 import functools
 import itertools
 from typing import Any
@@ -9,18 +8,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from envloom.core.simulator import ResetOptions, Transition
+from envloom.core.dynamics import DynamicsSimulator
+from envloom.core.simulator import ResetOptions
 from envloom.errors import SnapshotError, UnsupportedError
 from envloom.kernels.atari.catalogue import game_spec
-from envloom.kernels.atari.game import (
-    Cartridge,
-    Emulator,
-    FrameRecord,
-    GameSetup,
-    functions,
-    sticky_threshold,
-)
+from envloom.kernels.atari.game import Cartridge, Emulator, GameSetup, sticky_threshold
 from envloom.suites.atari.base import AtariBase, SavedGame
+from envloom.suites.atari.console import Console
 from envloom.suites.atari.core_state import StoredGame
 from envloom.suites.atari.palette import palette_of
 from envloom.suites.atari.roms import rom_path
@@ -41,54 +35,40 @@ def _shared_space(shape: tuple[int, ...]) -> spaces.Box:
     return spaces.Box(0, 255, shape, np.uint8)
 
 
-class CoreSimulator(AtariBase):
-    """Python keeps nothing that changes with a frame, so C may also play and reset `emulator`.
-
-    `game_memory` and `screens_memory` are as for Emulator. Ask `core_problem` before making one.
-    """
+class CoreSimulator(AtariBase, DynamicsSimulator):
+    """Python keeps nothing that changes with a frame. Ask `core_problem` before making one."""
 
     exposed = ("get_action_meanings",)
+    dynamics: Console
 
-    def __init__(
-        self,
-        game: str,
-        settings: AtariSettings,
-        render_mode: str | None,
-        game_memory: np.ndarray | None = None,
-        screens_memory: np.ndarray | None = None,
-    ) -> None:
-        super().__init__(game, settings, render_mode)
+    def __init__(self, game: str, settings: AtariSettings, render_mode: str | None) -> None:
         if render_mode == "human":
             raise UnsupportedError("Only ALE can show an Atari game in a window.")
+        AtariBase.__init__(self, game, settings, render_mode)
+        described = dict(vars(self))
         self._original = _powered_on(game)
-        self.emulator = Emulator(self._original.cartridge, game_memory, screens_memory)
-        self.address = self.emulator.address
+        DynamicsSimulator.__init__(self, Console(self))
+        vars(self).update(described)
         self._setup = GameSetup(
             sticky_threshold(settings.sticky_actions),
             self.mode,
             settings.difficulty or 0,
             settings.max_frames or 0,
         )
-        self._play = functions().game_play
-        self._record = FrameRecord()
-        self._record_address = ctypes.addressof(self._record)
+        self.own_row(0)
         if self._may_end_in_reset():
             self.reset(0, None)
             self._check_frame_limit()
+            self._power_on(None)
+
+    def own_row(self, row: int) -> None:
+        self.emulator = Emulator(self._original.cartridge)
+        self.dynamics.plug_in(self.emulator)
         self._power_on(None)
 
-    def reset(self, seed: int | None, options: ResetOptions) -> None:
+    def prepare(self, seed: int | None, options: ResetOptions) -> None:
         if seed is not None:
             self._power_on(seed)
-        self._check_started(self.emulator.reset())
-        self.hidden_score = 0.0
-
-    def step(self, action: Any) -> Transition:
-        self._play(self.address, self.codes[action], 1, False, self._record_address)
-        record = self._record
-        reward = record.reward
-        self.hidden_score = float(record.score_change - reward)
-        return float(reward), record.terminated, record.truncated
 
     def observe(self) -> Any:
         # Copies, as from ALE, since the next frames are drawn into the same memory.
@@ -98,8 +78,15 @@ class CoreSimulator(AtariBase):
             return self.emulator.ram.copy()
         return self._coloured(self.settings.grayscale)
 
-    def lives(self) -> int:
-        return self.emulator.lives
+    def copy_from(self, other: "CoreSimulator") -> bool:
+        ours, theirs = self.emulator, other.emulator
+        ours.draw()
+        ours.game[:], ours.before_reset[:] = theirs.game, theirs.before_reset
+        ours.actions[: theirs.progress.played] = theirs.actions[: theirs.progress.played]
+        ours.set_screens(theirs.screen, theirs.other_buffer)
+        self.rng.bit_generator.state = other.rng.bit_generator.state
+        self.dynamics.lives = ours.lives
+        return True
 
     def render(self) -> Any:
         return self._coloured(grayscale=False) if self.render_mode == "rgb_array" else None
@@ -110,6 +97,7 @@ class CoreSimulator(AtariBase):
 
     def save(self) -> dict[str, Any]:
         emulator = self.emulator
+        emulator.draw()
         now, before = self._stored(emulator.game), self._stored(emulator.before_reset)
         is_sticky = self.settings.sticky_actions > 0
         return {
@@ -126,6 +114,7 @@ class CoreSimulator(AtariBase):
     def _load(self, saved: SavedGame) -> None:
         """Nothing changes until all of the state has been accepted."""
         emulator = self.emulator
+        emulator.draw()
         now, before = self._stored(emulator.game.copy()), self._stored(emulator.game.copy())
         try:
             now.read(saved.state, saved.core)
@@ -149,7 +138,7 @@ class CoreSimulator(AtariBase):
         emulator.progress.applied = saved.applied
         if saved.sticky:
             self._stored(emulator.game).set_generator(saved.sticky)
-        self.hidden_score = 0.0
+        self.dynamics.lives = emulator.lives
 
     def _replay(self, before: StoredGame, played: bytes, goal: StoredGame) -> bool:
         """Whether those actions lead there. They do not after a write to RAM from outside."""
@@ -175,17 +164,19 @@ class CoreSimulator(AtariBase):
 
     def _power_on(self, seed: int | None) -> None:
         emulator, original = self.emulator, self._original
+        emulator.draw()
         sticky_seed = self._seed_stages(seed)
         if self._draws_at_reset:
-            self._check_started(emulator.power_on(self._setup, sticky_seed))
+            self.check_started(emulator.power_on(self._setup, sticky_seed))
         else:
             emulator.game[:] = original.game
             emulator.head.setup = self._setup
             emulator.seed(sticky_seed)
             emulator.set_screens(original.screen, original.other_buffer)
         emulator.before_reset[:] = 0
+        self.dynamics.lives = emulator.lives
 
-    def _check_started(self, has_started: bool) -> None:
+    def check_started(self, has_started: bool) -> None:
         if not has_started:
             raise UnsupportedError(f"{self.game} never reached game_mode={self.mode} in a reset.")
 

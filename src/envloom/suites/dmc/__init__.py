@@ -5,13 +5,10 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from envloom.core.batched_simulator import BatchedPath, BatchedSimulator
 from envloom.core.benchmark import Benchmark
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Settings
-from envloom.suites._mujoco import batched_path
 from envloom.suites._time_limit import TimeLimitedSuite
-from envloom.suites.dmc.formulas import DMC_TASKS
 from envloom.suites.dmc.settings import DmcSettings
 from envloom.suites.dmc.tasks import ALIASES, TASKS, default_camera
 from envloom.support.extras import install_command
@@ -48,17 +45,6 @@ class Dmc(TimeLimitedSuite):
         from envloom.suites.dmc.simulator import DmcSimulator
 
         return DmcSimulator(recipe.task, recipe.settings, recipe.render_mode)
-
-    def batched(self, recipe: Recipe) -> BatchedPath | str | None:
-        if recipe.task not in DMC_TASKS:
-            return None
-        return batched_path(recipe, _open_batch, works_on_rows=recipe.settings.pixels)
-
-
-def _open_batch(recipes: Sequence[Recipe]) -> BatchedSimulator:
-    from envloom.suites.dmc.batched import DmcBatch  # loads MuJoCo
-
-    return DmcBatch(recipes[0], len(recipes))
 
 
 SUITE = Dmc()

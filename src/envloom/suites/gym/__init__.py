@@ -11,7 +11,7 @@ import gymnasium
 from gymnasium.envs.registration import load_env_creator, parse_env_id
 from pydantic import BeforeValidator, Field
 
-from envloom.core.batched_simulator import BatchedPath
+from envloom.core.batched_path import BatchedPath
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Settings
 from envloom.errors import ConfigError, RefusedOptionError, brief, unknown

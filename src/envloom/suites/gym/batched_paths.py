@@ -1,59 +1,52 @@
 """Which Gymnasium ids have a batched path. Asking loads no simulator."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 
 import gymnasium
 
-from envloom.core.batched_simulator import BatchedPath, BatchedSimulator
+from envloom.core.batched_path import BatchedPath
+from envloom.core.dynamics import DynamicsSimulator
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe
-from envloom.stages.schedule import flat_schedule_of
-from envloom.suites._mujoco import batched_path
-from envloom.suites.gym.classic_tasks import CLASSIC_TASKS
-from envloom.suites.gym.mujoco_formulas import GYM_TASKS, KEYWORDS
 
 _SETTINGS = {"keywords", "renderer", "time_limit"}
 _Plain = Callable[[Recipe], Simulator]
+_CART_POLE = "cartpole:CartPoleEnv", "CartPole", ("sutton_barto_reward",)
+CLASSIC_TASKS = {
+    "Acrobot-v1": ("acrobot:AcrobotEnv", "Acrobot", ()),
+    "CartPole-v0": _CART_POLE,
+    "CartPole-v1": _CART_POLE,
+    "MountainCar-v0": ("mountain_car:MountainCarEnv", "MountainCar", ("goal_velocity",)),
+    "MountainCarContinuous-v0": (
+        "continuous_mountain_car:Continuous_MountainCarEnv",
+        "ContinuousMountainCar",
+        ("goal_velocity",),
+    ),
+    "Pendulum-v1": ("pendulum:PendulumEnv", "Pendulum", ("g",)),
+}
+"""The entry point of each, its class in `classic`, and the keywords that this honours."""
 
 
 def path_of(recipe: Recipe, plain: _Plain) -> BatchedPath | str | None:
     if recipe.task not in gymnasium.registry:
         return None
-    if recipe.task in CLASSIC_TASKS:
-        return _classic_path(recipe, plain)
-    return _mujoco_path(recipe, plain) if recipe.task in GYM_TASKS else None
+    return _classic_path(recipe, plain) if recipe.task in CLASSIC_TASKS else None
 
 
 def _classic_path(recipe: Recipe, plain: _Plain) -> BatchedPath | str:
-    task = CLASSIC_TASKS[recipe.task]
-    if reason := _obstacle(recipe, f"classic_control.{task.entry_point}", task.keywords):
+    entry_point, task, keywords = CLASSIC_TASKS[recipe.task]
+    if reason := _obstacle(recipe, f"classic_control.{entry_point}", keywords):
         return reason
     for name, value in _keywords(recipe).items():
         if type(value) not in (bool, int, float):  # a NumPy scalar brings its own precision
             return f"the batched one takes {name} only as a Python number"
-    schedule = flat_schedule_of(recipe)
-    if isinstance(schedule, str):
-        return schedule
 
-    def open_batch(recipes: Sequence[Recipe]) -> BatchedSimulator:
-        from envloom.suites.gym.batched_classic import ClassicBatch  # loads Numba
+    def open_rows(recipe: Recipe, rows: int, threads: int) -> DynamicsSimulator:
+        from envloom.suites.gym.classic_rows import ClassicRow  # loads Numba
 
-        return ClassicBatch(plain(recipe), len(recipes), task, _limit(recipe))
+        return ClassicRow(plain(recipe), task, _limit(recipe))
 
-    return BatchedPath("numba", open_batch, prefers_threads=not schedule.observers)
-
-
-def _mujoco_path(recipe: Recipe, plain: _Plain) -> BatchedPath | str:
-    task = GYM_TASKS[recipe.task]
-    if reason := _obstacle(recipe, f"mujoco.{task.entry_point}", KEYWORDS):
-        return reason
-
-    def open_batch(recipes: Sequence[Recipe]) -> BatchedSimulator:
-        from envloom.suites.gym.batched_mujoco import GymBatch  # loads MuJoCo
-
-        return GymBatch(plain(recipe), len(recipes), task, _limit(recipe))
-
-    return batched_path(recipe, open_batch, works_on_rows=task.contact_cost is not None)
+    return BatchedPath("numba", open_rows)
 
 
 def _obstacle(recipe: Recipe, entry_point: str, keywords: Collection[str]) -> str | None:

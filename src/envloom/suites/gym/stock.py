@@ -30,6 +30,12 @@ class StockEnv:
                 if name in vars(layer):
                     setattr(layer, name, value)
 
+    def elapsed(self) -> int:
+        return next(
+            (vars(one)["_elapsed_steps"] for one in self._layers if "_elapsed_steps" in vars(one)),
+            0,
+        )
+
     def take_generator(self) -> tuple[Any, int]:
         """The environment's generator and seed. It gets a new one, since a load works in place."""
         generator = self.base.np_random, self.base.np_random_seed

@@ -7,12 +7,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from envloom.core.batched_simulator import BatchedPath, BatchedSimulator
+from envloom.core.batched_path import BatchedPath
+from envloom.core.dynamics import DynamicsSimulator
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Settings, Suite
 from envloom.errors import RefusedOptionError
-from envloom.stages import ChannelsFirst
-from envloom.stages.schedule import flat_schedule_of
+from envloom.stages.compilable import fits_lockstep
 from envloom.suites.procgen.ranges import BENCHMARK
 from envloom.suites.procgen.settings import ProcgenSettings
 from envloom.support.extras import install_command
@@ -83,19 +83,16 @@ class Procgen(Suite):
         return ProcgenSimulator(recipe)
 
     def batched(self, recipe: Recipe) -> BatchedPath | str:
-        schedule = flat_schedule_of(recipe)
-        if isinstance(schedule, str):
-            return schedule
-        # Each process loads the sprites again, which pays only for work on each row in Python.
-        return BatchedPath(
-            "EnvPool batch", _open_batch, schedule.observers in ([], [ChannelsFirst()])
-        )
+        if not fits_lockstep(recipe.stages):
+            return "these stages need an environment each"
+        return BatchedPath("EnvPool batch", _open_rows)
 
 
-def _open_batch(recipes: Sequence[Recipe]) -> BatchedSimulator:
-    from envloom.suites.procgen.batched import ProcgenBatch  # loads EnvPool
+def _open_rows(recipe: Recipe, rows: int, threads: int) -> DynamicsSimulator:
+    from envloom.compiled.lockstep import LockstepSimulator  # these load Numba and EnvPool
+    from envloom.suites.procgen.batched import ProcgenBatch
 
-    return ProcgenBatch(recipes[0], len(recipes))
+    return LockstepSimulator(ProcgenBatch(recipe, rows, threads), rows, recipe.stages)
 
 
 SUITE = Procgen()

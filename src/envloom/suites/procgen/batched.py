@@ -5,119 +5,63 @@ from typing import Any
 import numpy as np
 from gymnasium.utils import seeding
 
-from envloom.core.batched_simulator import (
-    ArraySimulator,
-    FrameResult,
-    Index,
-    Schedule,
-    Seeds,
-    seeded,
-)
+from envloom.core.lockstep import Lockstep, Played
 from envloom.core.seeding import generator_from_state
 from envloom.core.simulator import ResetOptions
 from envloom.core.suite import Recipe
-from envloom.stages import ChannelsFirst
-from envloom.suites.procgen.games import Frames, Games, step_limit
+from envloom.suites.procgen.games import Frames, Games
 from envloom.suites.procgen.simulator import ProcgenSimulator
 
 
-class ProcgenBatch(ArraySimulator):
+class ProcgenBatch(Lockstep):
     plain: ProcgenSimulator
 
-    def __init__(self, recipe: Recipe, size: int) -> None:
+    def __init__(self, recipe: Recipe, size: int, threads: int) -> None:
         self.plain = ProcgenSimulator(recipe)
-        self.frame_limit = step_limit(recipe.task, recipe.settings)
-        self._recipe, self.size = recipe, size
-        self._channels_first = False
+        self.info_keys, self.outcome_keys = {"level_seed": 0, "level_complete": False}, {}
+        self._games = Games(recipe.task, recipe.settings, size, threads)
+        self._generators = [seeding.np_random()[0] for _ in range(size)]
+        self._ends = np.zeros((size, 2), bool)
         self._loading: dict[int, Any] = {}
 
-    def fuse(self, schedule: Schedule) -> bool:
-        # The engine moves the channels on its own threads, where a stage would do it row by row.
-        self._channels_first = schedule.observers == [ChannelsFirst()]
-        return self._channels_first or not schedule.observers
-
-    def start(self, threads: int) -> None:
-        recipe, size = self._recipe, self.size
-        self._games = Games(recipe.task, recipe.settings, size, self._channels_first, threads)
-        self._rows = np.arange(size)
-        self._generators = [seeding.np_random() for _ in range(size)]
-        self._ends = np.zeros((size, 2), bool)
-        # Not the buffers' observations, which the caller may edit where copy=False.
-        self._screens: dict[int, np.ndarray] = {}
-        self._unseen: list[tuple[Index, np.ndarray]] = []
-        self._levels, self._completed = np.zeros(size, np.int64), np.zeros(size, bool)
-
-    def reset(
-        self, rows: np.ndarray, seeds: Seeds, options: ResetOptions, out: list[np.ndarray]
-    ) -> dict[str, np.ndarray]:
-        listed = rows.tolist()
-        frames = self._games.reset(listed, list(seeds or [None] * len(rows)))
-        self._keep(listed, rows, frames)
-        out[0][rows] = frames.screens
-        for row, seed in seeded(rows, seeds):
+    def reset(self, rows: np.ndarray, seeds: list[int | None], options: ResetOptions) -> Played:
+        for row, seed in zip(rows.tolist(), seeds, strict=True):
             if seed is not None:
-                self._generators[row] = seeding.np_random(seed)
-        return {
-            "level_seed": frames.levels.astype(np.int64),
-            "level_complete": np.zeros(len(rows), bool),
-        }
+                self._generators[row] = seeding.np_random(seed)[0]
+        return self._played(rows, self._games.reset(rows.tolist(), seeds))
 
-    def step(self, index: Index, actions: np.ndarray) -> FrameResult:
-        rows = self._rows[index].tolist()
-        frames = self._games.step(rows, actions)
-        self._keep(rows, index, frames)
-        if self._unseen and len(self._unseen[-1][1]) == len(rows):
-            self._unseen.pop()  # an earlier frame of this repeat, of the same rows
-        self._unseen.append((index, frames.screens))
-        return frames.rewards, frames.terminated, None
+    def step(self, rows: np.ndarray, actions: np.ndarray) -> Played:
+        return self._played(rows, self._games.step(rows.tolist(), actions))
 
-    def _keep(self, rows: list[int], index: Index, frames: Frames) -> None:
-        self._screens.update(zip(rows, frames.screens, strict=True))
-        self._levels[index], self._completed[index] = frames.levels, frames.completed
-        self._ends[index, 0], self._ends[index, 1] = frames.terminated, frames.truncated
+    def show(self, row: int, last: Played) -> None:
+        self.plain.screen, self.plain.rng = last.observations[0], self._generators[row]
 
-    def observe(self, index: Index, out: list[np.ndarray]) -> None:
-        for rows, screens in self._unseen:
-            out[0][rows] = screens
-        self._unseen.clear()
-
-    def info(self) -> dict[str, np.ndarray]:
-        return {"level_seed": self._levels, "level_complete": self._completed}
-
-    def generator(self, row: int) -> tuple[Any, int]:
-        return self._generators[row]
-
-    def show(self, row: int, frames: int) -> None:
-        screen = self._screens[row]
-        self.plain.screen = screen.transpose(1, 2, 0) if self._channels_first else screen
-
-    def save(self, row: int, frames: int) -> Any:
+    def save(self, row: int, last: Played) -> Any:
         self.finish_loading()
-        self.show(row, frames)
+        (screen,) = last.observations
         return {
-            "game": self._games.save(row, self._screens[row]),
-            "screen": self.plain.screen.copy(),
+            "game": self._games.save(row, screen),
+            "screen": screen,
             "ending": tuple(self._ends[row].tolist()),
-            "info": {key: values[row].item() for key, values in self.info().items()},
-            "generator": self._generators[row][0].bit_generator.state,
+            "info": last.values,
+            "generator": self._generators[row].bit_generator.state,
         }
 
-    def load(self, row: int, state: Any) -> Any:
-        screen = np.array(state["screen"], np.uint8)
-        self._screens[row] = screen.transpose(2, 0, 1) if self._channels_first else screen
-        self._loading[row] = state["game"]
-        self._ends[row] = state["ending"]
-        for key, values in self.info().items():
-            values[row] = state["info"][key]
-        self._generators[row] = generator_from_state(state["generator"]), -1
-        return screen
+    def load(self, row: int, state: Any) -> Played:
+        self._loading[row], self._ends[row] = state["game"], state["ending"]
+        self._generators[row] = generator_from_state(state["generator"])
+        return Played([np.array(state["screen"])], state["info"])
 
-    def load_bare_row(self, row: int, state: dict[str, Any]) -> None:
+    def from_first_release(self, state: dict[str, Any], frames: int) -> Any:
         screen = np.array(state["screen"], np.uint8)
         screen = screen if screen.shape[-1] == 3 else screen.transpose(1, 2, 0)
-        self._screens[row] = screen.transpose(2, 0, 1) if self._channels_first else screen
-        self._loading[row] = {**state["game"], "digest": self._games.digest(self._screens[row])}
-        self._ends[row] = False
+        return {
+            "game": {**state["game"], "digest": self._games.digest(screen)},
+            "screen": screen,
+            "ending": (False, False),
+            "info": self.info_keys,
+            "generator": np.random.default_rng().bit_generator.state,
+        }
 
     def finish_loading(self) -> None:
         loading, self._loading = self._loading, {}
@@ -126,5 +70,9 @@ class ProcgenBatch(ArraySimulator):
 
     def close(self) -> None:
         super().close()
-        if hasattr(self, "_games"):
-            self._games.close()
+        self._games.close()
+
+    def _played(self, rows: np.ndarray, frames: Frames) -> Played:
+        self._ends[rows, 0], self._ends[rows, 1] = frames.terminated, frames.truncated
+        values = {"level_seed": frames.levels, "level_complete": frames.completed}
+        return Played([frames.screens], values, frames.rewards, frames.terminated, frames.truncated)

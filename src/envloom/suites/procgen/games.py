@@ -52,11 +52,6 @@ def envpool_arguments(
     return name, options
 
 
-def step_limit(game: str, settings: ProcgenSettings) -> int:
-    name, options = envpool_arguments(game, settings, channels_first=False)
-    return int(envpool.make_spec(name, **options).config.max_episode_steps)
-
-
 class Frames(NamedTuple):
     """What a step or reset gave, with an entry for each of the rows that it was for."""
 
@@ -102,17 +97,9 @@ class _History:
 class Games:
     """A game that has ended must be reset before its next step."""
 
-    def __init__(
-        self,
-        game: str,
-        settings: ProcgenSettings,
-        size: int,
-        channels_first: bool,
-        threads: int = 1,
-    ) -> None:
+    def __init__(self, game: str, settings: ProcgenSettings, size: int, threads: int = 1) -> None:
         self._threads = threads
-        self._channels_first = channels_first
-        self._id, self._options = envpool_arguments(game, settings, channels_first)
+        self._id, self._options = envpool_arguments(game, settings, channels_first=False)
         self._histories = [_History(secrets.randbits(128)) for _ in range(size)]
         self._slots: dict[int, _PoolSlot] = {}
         self._next_slots: dict[int, _PoolSlot] = {}
@@ -161,8 +148,7 @@ class Games:
                 )
 
     def digest(self, screen: np.ndarray) -> str:
-        rgb = screen.transpose(1, 2, 0) if self._channels_first else screen
-        return hashlib.sha256(rgb.tobytes()).hexdigest()
+        return hashlib.sha256(screen.tobytes()).hexdigest()
 
     def close(self) -> None:
         self._slots.clear()

@@ -21,7 +21,7 @@ class ProcgenSimulator(Simulator):
         self.action_space = action_space()
         self.render_mode = recipe.render_mode
         self.rng = seeding.np_random()[0]
-        self._games = Games(recipe.task, recipe.settings, 1, channels_first=False)
+        self._games = Games(recipe.task, recipe.settings, 1)
         self.screen = np.zeros(self.observation_space.shape, np.uint8)
         self._info: dict[str, Any] = {}
         self._end = False, False

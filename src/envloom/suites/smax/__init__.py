@@ -3,7 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 
-from envloom.core.batched_simulator import BatchedPath, BatchedSimulator
+from envloom.core.batched_path import BatchedPath
+from envloom.core.dynamics import DynamicsSimulator
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Settings, Suite
 from envloom.stages import Limit, TeamReward
@@ -49,17 +50,16 @@ class Smax(Suite):
         return SmaxBattle(recipe.task, recipe.settings.keywords, recipe.render_mode)
 
     def batched(self, recipe: Recipe) -> BatchedPath | str:
-        if recipe.render_mode not in (None, "rgb_array"):
-            return f"render_mode={recipe.render_mode!r} needs an environment each"
         if any(type(stage) not in (Limit, TeamReward) for stage in recipe.stages):
             return "these stages need an environment each"
-        return BatchedPath("jax", _open_batch, prefers_threads=False)
+        return BatchedPath("jax", _open_rows, needs_python=True)
 
 
-def _open_batch(recipes: Sequence[Recipe]) -> BatchedSimulator:
-    from envloom.suites.smax.batched import SmaxBatch  # loads JAX
+def _open_rows(recipe: Recipe, rows: int, threads: int) -> DynamicsSimulator:
+    from envloom.compiled.lockstep import TeamFollower  # these load Numba and JAX
+    from envloom.suites.smax.batched import SmaxBatch
 
-    return SmaxBatch(recipes[0], len(recipes))
+    return TeamFollower(SmaxBatch(recipe, rows), rows, recipe.stages)
 
 
 SUITE = Smax()

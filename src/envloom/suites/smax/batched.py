@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envloom.core.batched_simulator import ArraySimulator, FrameResult, Index, Seeds, seeded
+from envloom.core.lockstep import Lockstep, Played
 from envloom.core.simulator import ResetOptions
 from envloom.core.spaces import split
 from envloom.core.suite import Recipe
@@ -101,76 +101,49 @@ def _over_rows(function: Callable[..., Any], packing: _Packing) -> Callable[...,
 _mapped = functools.cache(_Mapped)
 
 
-class SmaxBatch(ArraySimulator):
+class SmaxBatch(Lockstep):
     plain: SmaxBattle
-    frame_limit = np.inf
     probe_steps = 4
 
     def __init__(self, recipe: Recipe, size: int) -> None:
         self.plain = SmaxBattle(recipe.task, recipe.settings.keywords, recipe.render_mode)
-        self.size = size
         self._allies = len(self.plain.team.agents)
-
-    def start(self, threads: int) -> None:
+        self.info_keys = {}
+        self.outcome_keys = {"won": False, "dead_allies": 0, "dead_enemies": 0}
+        self.outcome_keys["agent_scores"] = np.zeros(self._allies)
         # Each capacity takes seconds to compile, and rows that are not listed take no time.
-        size = max(_LEAST_CAPACITY, 1 << (self.size - 1).bit_length())
-        self._mapped = _mapped(self.plain.map, size)
+        capacity = max(_LEAST_CAPACITY, 1 << (size - 1).bit_length())
+        self._mapped = _mapped(self.plain.map, capacity)
         self._blocks = {dtype: block.copy() for dtype, block in self._mapped.blank.items()}
         self._table = self._mapped.packing.table(self._blocks)
-        self._rows = np.arange(self.size, dtype=np.intp)
-        self._keys = np.zeros((size, 2), np.uint32)
-        self._scores = np.zeros(size)
-        self._generators = RowGenerators(self.size)
+        self._keys = np.zeros((capacity, 2), np.uint32)
+        self._scores = np.zeros(capacity)
+        self._generators = RowGenerators(size)
 
-    def reset(
-        self, rows: np.ndarray, seeds: Seeds, options: ResetOptions, out: list[np.ndarray]
-    ) -> dict[str, np.ndarray]:
-        for row, seed in seeded(rows, seeds) if seeds else ():
+    def reset(self, rows: np.ndarray, seeds: list[int | None], options: ResetOptions) -> Played:
+        for row, seed in zip(rows.tolist(), seeds, strict=True):
             if seed is not None:
                 self._generators[row] = np.random.default_rng(seed)
         self._scores[rows] = 0
         self._run(self._mapped.reset, rows)
-        self.observe(rows, out)
-        return {}
+        return self._played(rows)
 
-    def step(self, index: Index, actions: np.ndarray) -> FrameResult:
-        index = self._rows[index]
-        self._table.actions[index] = actions
-        self._run(self._mapped.step, index)
+    def step(self, rows: np.ndarray, actions: np.ndarray) -> Played:
+        self._table.actions[rows] = actions
+        self._run(self._mapped.step, rows)
         *_, rewards, has_ended = self._table.shown
-        rewards = rewards[index].astype(np.float64)
-        self._scores[index] += rewards
-        allies, enemies = self._alive(index)
-        is_decided: Any = ~(allies.any(1) & enemies.any(1))
-        return rewards, is_decided, has_ended[index] & ~is_decided
-
-    def observe(self, index: Index, out: list[np.ndarray]) -> None:
-        parts = split(self.plain.observation_space, self._observations(self._rows[index]))
-        for column, part in zip(out, parts, strict=True):
-            column[index] = part
-
-    def info(self) -> dict[str, np.ndarray]:
-        return {}
-
-    def outcomes(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        self._scores[rows] += (rewards := rewards[rows])
         allies, enemies = self._alive(rows)
-        return {
-            "won": allies.any(1) & ~enemies.any(1),
-            "dead_allies": np.count_nonzero(~allies, 1),
-            "dead_enemies": np.count_nonzero(~enemies, 1),
-            "agent_scores": self._scores[rows, None].repeat(self._allies, 1),
-        }
+        is_decided: Any = ~(allies.any(1) & enemies.any(1))
+        return self._played(rows, rewards, is_decided, has_ended[rows] & ~is_decided)
 
-    def generator(self, row: int) -> tuple[Any, int]:
-        return self._generators[row], -1
-
-    def show(self, row: int, frames: int) -> None:
+    def show(self, row: int, last: Played) -> None:
         plain, seen = self.plain, self._observations(row)
         plain.world = jax.tree.map(lambda leaf: leaf[row].copy(), self._table.world)
         plain.show(seen[OBSERVATION], seen[ACTION_MASK], seen[ALIVE], seen[STATE])
         plain.scores, plain.rng = np.full(self._allies, self._scores[row]), self._generators[row]
 
-    def load(self, row: int, state: Any) -> Any:
+    def load(self, row: int, state: Any) -> Played:
         plain = self.plain
         plain.load(state)
         seen = plain.observation
@@ -178,7 +151,18 @@ class SmaxBatch(ArraySimulator):
         for leaf, value in zip(*map(jax.tree.leaves, (self._table[:2], values)), strict=True):
             leaf[row] = value
         self._scores[row], self._generators[row] = plain.scores[0], plain.rng
-        return seen
+        return self._played(np.array([row]))
+
+    def _played(self, rows: np.ndarray, *transitions: Any) -> Played:
+        allies, enemies = self._alive(rows)
+        values = {
+            "won": allies.any(1) & ~enemies.any(1),
+            "dead_allies": (~allies).sum(1),
+            "dead_enemies": (~enemies).sum(1),
+            "agent_scores": self._scores[rows, None],
+        }
+        parts = split(self.plain.observation_space, self._observations(rows))
+        return Played(parts, values, *transitions)
 
     def _run(self, call: Callable[..., Any], rows: np.ndarray) -> None:
         table = self._table
@@ -188,11 +172,11 @@ class SmaxBatch(ArraySimulator):
         for dtype, block in jax.tree.map(np.asarray, call(self._blocks)).items():
             self._blocks[dtype][...] = block
 
-    def _alive(self, index: Index | int) -> tuple[np.ndarray, np.ndarray]:
+    def _alive(self, index: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
         alive = self._table.world.state.unit_alive[index]
         return alive[..., : self._allies], alive[..., self._allies :]
 
-    def _observations(self, index: Index | int) -> dict[str, np.ndarray]:
+    def _observations(self, index: np.ndarray | int) -> dict[str, np.ndarray]:
         observations, masks, states = (leaf[index] for leaf in self._table.shown[:3])
         alive = self._alive(index)[0]
         return {OBSERVATION: observations, ACTION_MASK: masks, ALIVE: alive, STATE: states}

@@ -18,7 +18,7 @@ from envloom.tools.bench.race import Contender
 
 def peers(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str, Contender]:
     contenders = {}
-    if plan.native_path:
+    if plan.batched_path:
         plain = make_vec(plan, num_envs, tuned=False)
         contenders["envloom, tuned=False"] = started(plain, closing)
     if not plan.stages and not plan.settings.values()["pixels"]:
@@ -35,7 +35,7 @@ def envpool_name(task: str) -> str:
 def batched_peers(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str, Contender]:
     """EnvPool, and for a task of the batched path the physics alone."""
     contenders = envpool_peer(envpool_name(plan.task), num_envs, closing)
-    if plan.native_path:
+    if plan.batched_path:
         with make(plan, seed=0) as env:
             physics = env.get_wrapper_attr("physics")
             substeps = round(1 / env.metadata["render_fps"] / physics.timestep())

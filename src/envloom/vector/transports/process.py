@@ -4,7 +4,6 @@ The worker is a new interpreter that never imports the caller's main module. So 
 `__main__` guard, and the caller's threads and GL contexts are not inherited.
 """
 
-import array
 import collections
 import contextlib
 import multiprocessing
@@ -95,7 +94,6 @@ class ProcessTransport(Transport):
         # caller that has left it at its default. The other pipe reports the death.
         self._their_input = their_input
         self._channel = Channel(our_input, our_output)
-        self.pipes = array.array("i", (our_input, our_output)).tobytes()
         self._asked = collections.deque([Request("launch", None)])
         self._channel.send(key)
         self._channel.send(greeting)
@@ -121,10 +119,6 @@ class ProcessTransport(Transport):
     def post(self, message: tuple[Request, bytes]) -> None:
         self._asked.append(message[0])
         self._channel.send(message[1])
-
-    def expect_answer(self, request: Request) -> None:
-        """For a request that was written straight to `pipes`."""
-        self._asked.append(request)
 
     def wait(self, seconds: float) -> bool:
         return self._channel.wait(seconds)

@@ -1,0 +1,231 @@
+"""An environment's rules as plain Python over arrays, which envloom can also compile."""
+
+import abc
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+import gymnasium
+import numpy as np
+
+from envloom.core.frames import copied
+from envloom.core.simulator import ResetOptions, Simulator, Transition
+from envloom.core.spaces import Space, is_shareable, join, leaves
+from envloom.errors import ConfigError, UnsupportedError
+
+_Method = TypeVar("_Method", bound=Callable[..., None])
+_ALIGNMENT = 8
+
+
+def in_python(method: _Method) -> _Method:
+    """Marks a method without arguments that compiled code calls as Python, under the GIL."""
+    vars(method)["runs"] = "in Python"
+    return method
+
+
+def before_compiled(method: _Method) -> _Method:
+    """Marks a method that compiled code passes over, since its caller has called it already."""
+    vars(method)["runs"] = "beforehand"
+    return method
+
+
+class Dynamics(abc.ABC):
+    """Write `reset`, `step` and `observe` in the part of Python that Numba compiles.
+
+    The state is the attributes that `__init__` sets: numbers, which keep their type, and arrays,
+    which are written in place. A read-only array is shared by all environments. `__init__` also
+    sets both spaces.
+    """
+
+    observation_space: Space
+    action_space: Space
+    rng: np.random.Generator
+    """Draw from this. A seeded reset replaces it."""
+
+    time_limit: int | None = None
+    """An episode is truncated after this many steps."""
+    lives: int | None = None
+    """Keep it up to date for the `life_loss` option."""
+    noop_action: Any = None
+    info_keys: ClassVar[tuple[str, ...]] = ()
+    """The attributes that each step reports in its info."""
+    reset_info_keys: ClassVar[tuple[str, ...]] = ()
+    outcome_keys: ClassVar[tuple[str, ...]] = ()
+    """The attributes that join the outcome of a finished game."""
+    borrowed: ClassVar[tuple[str, ...]] = ()
+    """Arrays that are an engine's own memory. `DynamicsSimulator.own_row` sets each row's."""
+
+    @abc.abstractmethod
+    def reset(self) -> None: ...
+
+    @abc.abstractmethod
+    def step(self, action: Any) -> Transition:
+        """Give the reward, terminated and truncated."""
+
+    @abc.abstractmethod
+    def observe(self, out: Any) -> None:
+        """Write the observation into `out`: an array, or for a Dict or Tuple one for each part."""
+
+    def render(self) -> np.ndarray | None:
+        """An RGB image, for `render_mode="rgb_array"`. It is never compiled."""
+        return None
+
+    observation: Any
+    """Where `show` writes."""
+
+    def show(self) -> None:
+        self.observe(self.observation)
+
+    def attribute_of(self, key: str) -> str:
+        """Which attribute holds this key of the info or the outcome."""
+        return key
+
+    def lives_left(self) -> int:
+        if self.lives is None:
+            raise UnsupportedError(f"{type(self).__name__} has no lives.")
+        return self.lives
+
+
+def spans_of(space: Space) -> list[tuple[int, int]]:
+    """The first byte and the length of each leaf, where a value of the space is one block."""
+    spans, start = [], 0
+    for leaf in leaves(space):
+        spans.append((start, math.prod(leaf.shape or ()) * np.dtype(leaf.dtype).itemsize))
+        start += -(-spans[-1][1] // _ALIGNMENT) * _ALIGNMENT
+    return spans
+
+
+def new_block(space: Space) -> np.ndarray:
+    return np.zeros(sum(spans_of(space)[-1]), np.uint8)
+
+
+def parts_of(space: Space, block: np.ndarray) -> list[np.ndarray]:
+    """A view of each leaf. One without axes has the shape (1,), so that it can be written."""
+    return [
+        block[start : start + length].view(leaf.dtype).reshape(leaf.shape or (1,))
+        for leaf, (start, length) in zip(leaves(space), spans_of(space), strict=True)
+    ]
+
+
+def value_of(space: Space, parts: list[np.ndarray]) -> Any:
+    pairs = zip(leaves(space), parts, strict=True)
+    return join(space, (part if leaf.shape else part[0] for leaf, part in pairs))
+
+
+class DynamicsSimulator(Simulator):
+    """The Python side of dynamics: seeds, options, infos and saved states.
+
+    Compiled, each environment is a row of memory, and has a shallow copy of this object and of its
+    dynamics whose numbers and arrays are that row's.
+    """
+
+    compiled_layers: Callable[[], Any] | None = None
+    """Of a row's copy: gives its scoreboard, its leading stages, and the top of those."""
+
+    def __init__(self, dynamics: Dynamics, render_mode: str | None = None) -> None:
+        name = type(dynamics).__name__
+        for space in ("observation_space", "action_space"):
+            if not is_shareable(getattr(dynamics, space, None)):  # type: ignore[arg-type]
+                raise ConfigError(f"{name}.__init__ should set {space} to a space of arrays.")
+        self.dynamics = dynamics
+        self.observation_space = dynamics.observation_space
+        self.action_space = dynamics.action_space
+        self.noop_action = dynamics.noop_action
+        self.render_mode = render_mode
+        if type(dynamics).render is not Dynamics.render:
+            self.metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # type: ignore[misc]
+        self.rng = np.random.default_rng()
+        self._state_names = [key for key, value in vars(dynamics).items() if _is_state(value)]
+        self.block = new_block(self.observation_space)
+        parts = parts_of(self.observation_space, self.block)
+        is_nested = isinstance(
+            self.observation_space, gymnasium.spaces.Dict | gymnasium.spaces.Tuple
+        )
+        dynamics.observation = tuple(parts) if is_nested else parts[0]
+        self.time_limit, self.elapsed = dynamics.time_limit or 0, 0
+
+    @property
+    def rng(self) -> np.random.Generator:
+        return self.dynamics.rng
+
+    @rng.setter
+    def rng(self, generator: np.random.Generator) -> None:
+        self.dynamics.rng = generator
+
+    def own_row(self, row: int) -> None:
+        """Called on each row's copy, to give it whatever the rows must not share."""
+        self.rng = np.random.default_rng()
+
+    def release(self) -> None:
+        """Called on the template, to free what the rows share."""
+
+    @before_compiled
+    def prepare(self, seed: int | None, options: ResetOptions) -> None:
+        """What a reset takes from its arguments."""
+        if seed is not None:
+            self.rng = np.random.default_rng(seed)
+
+    def reset(self, seed: int | None, options: ResetOptions) -> None:
+        self.prepare(seed, options)
+        self.dynamics.reset()
+        self.elapsed = 0
+
+    def step(self, action: Any) -> Transition:
+        reward, terminated, truncated = self.dynamics.step(action)
+        self.elapsed += 1
+        return (
+            float(reward),
+            bool(terminated),
+            bool(truncated) or 0 < self.time_limit <= self.elapsed,
+        )
+
+    def lives(self) -> int:
+        return self.dynamics.lives_left()
+
+    def observe(self) -> Any:
+        self.dynamics.show()
+        parts = self.dynamics.observation
+        return value_of(self.observation_space, list(parts) if type(parts) is tuple else [parts])
+
+    def info(self) -> dict[str, Any]:
+        dynamics = self.dynamics
+        return self._reported(dynamics.info_keys if self.elapsed else dynamics.reset_info_keys)
+
+    def outcome(self) -> dict[str, Any]:
+        return self._reported(self.dynamics.outcome_keys)
+
+    def _reported(self, keys: tuple[str, ...]) -> dict[str, Any]:
+        values = {key: getattr(self.dynamics, self.dynamics.attribute_of(key)) for key in keys}
+        return {
+            key: value
+            if type(value) is not np.ndarray
+            else value.copy()
+            if value.ndim
+            else value.item()
+            for key, value in values.items()
+        }
+
+    def render(self) -> Any:
+        return self.dynamics.render() if self.render_mode else None
+
+    def reseed(self, seed: int) -> None:
+        self.rng = np.random.default_rng(seed)
+
+    def save(self) -> Any:
+        state = {name: copied(getattr(self.dynamics, name)) for name in self._state_names}
+        return {"dynamics": state, "elapsed": self.elapsed}
+
+    def load(self, state: Any) -> None:
+        state, self.elapsed = state["dynamics"], state["elapsed"]
+        for name in self._state_names:
+            current = getattr(self.dynamics, name)
+            if isinstance(current, np.ndarray):
+                current[...] = np.reshape(state[name], current.shape)
+            else:
+                setattr(self.dynamics, name, copied(state[name]))
+
+
+def _is_state(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.flags.writeable
+    return isinstance(value, int | float | np.generic | np.random.Generator)

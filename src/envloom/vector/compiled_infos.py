@@ -1,0 +1,69 @@
+"""The infos that compiled rows write side by side, as the columns of a vector's info."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from envloom.vector.buffers import StepBuffers
+from envloom.vector.compiled_row import CompiledRow
+from envloom.vector.infos import FINAL_INFO, OUTCOME, InfoColumn
+
+
+class CompiledInfos:
+    def __init__(self, template: CompiledRow, buffers: StepBuffers, mode: AutoresetMode) -> None:
+        self._buffers, self._has_finals = buffers, mode is AutoresetMode.SAME_STEP
+        self._table, self._finals = np.zeros((2, buffers.size), template.info_dtype)
+        self.arrays = {"infos": self._table, "final_infos": self._finals}
+        dynamics = template.board.simulator.dynamics
+        self._step_keys, self._reset_keys = dynamics.info_keys, dynamics.reset_info_keys
+        self._outcome_keys = dynamics.outcome_keys
+        self._constant = [
+            (key, self._table[key]) for key in self._step_keys if key in self._reset_keys
+        ]
+        self._varies = set(self._step_keys) != set(self._reset_keys)
+        self._adds_to_outcomes = bool(self._outcome_keys) or template.may_cut_short
+
+    def columns(self, rows: np.ndarray) -> list[InfoColumn]:
+        """Of the task that these rows have just run."""
+        buffers = self._buffers
+        if not len(rows):
+            return []
+        is_all = len(rows) == buffers.size
+        columns = [
+            InfoColumn((k,), rows, a.copy() if is_all else a[rows]) for k, a in self._constant
+        ]
+        if self._varies:
+            starts = buffers.starts[rows]
+            for keys, others, holders in (
+                (self._step_keys, self._reset_keys, rows[~starts] if starts.any() else rows),
+                (self._reset_keys, self._step_keys, rows[starts]),
+            ):
+                columns += _columns((), [k for k in keys if k not in others], self._table, holders)
+        if self._adds_to_outcomes:
+            columns += self._outcomes((), self._table, buffers.outcomes, rows)
+        has_keys = self._step_keys or self._adds_to_outcomes
+        if self._has_finals and has_keys and 1 in buffers.starts.tobytes():
+            ended = rows[buffers.terminated[rows] | buffers.truncated[rows]]
+            columns += _columns((FINAL_INFO,), self._step_keys, self._finals, ended)
+            if self._adds_to_outcomes:
+                columns += self._outcomes(
+                    (FINAL_INFO,), self._finals, buffers.final_outcomes, ended
+                )
+        return columns
+
+    def _outcomes(self, path: Any, table: Any, outcomes: Any, rows: Any) -> list[InfoColumn]:
+        rows = rows[outcomes[rows, 1] != 0]
+        cut = rows[table["cut_short"][rows]]
+        holders = rows if self._outcome_keys else cut
+        if not len(holders):
+            return []
+        return [
+            InfoColumn((*path, OUTCOME), holders, None),
+            *_columns((*path, OUTCOME), self._outcome_keys, table, rows),
+            *_columns((*path, OUTCOME), ["cut_short"], table, cut),
+        ]
+
+
+def _columns(path: tuple[str, ...], keys: Any, table: Any, rows: np.ndarray) -> list[InfoColumn]:
+    return [InfoColumn((*path, key), rows, table[key][rows]) for key in keys] if len(rows) else []
