@@ -3,6 +3,7 @@
 import collections
 import functools
 import heapq
+import importlib.util
 import itertools
 import os
 import random
@@ -25,6 +26,7 @@ from support.replays import assert_resumes, assert_same, play
 from support.state_kinds import Mixed, Way
 
 TALLY, HEAP, GENERATOR = np.zeros(1), [], np.random.default_rng(0)
+HERO, STATES = {"health": 3, "bag": []}, []
 DATABASE = sqlite3.connect(":memory:")
 
 
@@ -143,6 +145,32 @@ def numbers_what_it_makes(self, env, action):
     return Monster().number
 
 
+def draws_from_a_distribution(self, env, action):
+    return stats.norm(0, 1).rvs()
+
+
+def shaken(number):
+    return number + random.random()
+
+
+def passes_on_a_function_that_draws(self, env, action):
+    return sum(map(shaken, [action]))
+
+
+def dealt(rng=None):
+    return np.random.rand() if rng is None else rng.random()  # noqa: NPY002
+
+
+def forgets_to_hand_over_its_generator(self, env, action):
+    return dealt(env.np_random) + dealt()
+
+
+def edits_inside_a_shallow_copy(self, env, action):
+    self.hero = dict(HERO)
+    self.hero["bag"].append(action)
+    return len(self.hero["bag"])
+
+
 def takes_the_nearest_in_a_set(self, env, action):
     self.cells = {action, 8}
     return min(self.cells, key=lambda cell: cell % 8)
@@ -188,6 +216,10 @@ ELSEWHERE = {
     draws_from_a_global: "GENERATOR",
     asks_a_global_engine: "DATABASE",
     numbers_what_it_makes: "born",
+    draws_from_a_distribution: "rvs",
+    passes_on_a_function_that_draws: "shaken uses",
+    forgets_to_hand_over_its_generator: "handed no generator",
+    edits_inside_a_shallow_copy: "bag",
     takes_the_nearest_in_a_set: "cells' is a set",
     keeps_the_last_in_a_set: "cells' is a set",
     leaves_a_set_early: "cells' is a set",
@@ -205,6 +237,40 @@ def test_it_is_refused_each_time_and_named(move, monkeypatch):
             play(env, 3)
             with pytest.raises(envloom.UnsupportedError, match=ELSEWHERE[move]):
                 env.snapshot()
+
+
+def test_what_only_reads_copies_or_logs_to_the_outside_is_saved(tmp_path):
+    class Careful(Way):
+        def begin(self, env):
+            random.seed(0)
+            self.hero, self.place = dict(HERO), TALLY.copy()
+
+        def move(self, env, action):
+            self.hero["health"] -= action
+            self.place = self.place + dealt(rng=env.np_random)
+            STATES.append(self.place)
+            return self.hero["health"] + self.place[0]
+
+    assert_resumes(lambda: envloom.make(functools.partial(Mixed, [Careful])), tmp_path / "saved")
+
+
+def test_a_network_and_a_graph_of_its_own(tmp_path, missing):
+    if not importlib.util.find_spec("torch"):
+        missing("pip install torch")
+    import networkx
+    import torch
+
+    class Dreams(Way):
+        def build(self, env):
+            self.network, self.hidden = torch.nn.Linear(2, 2), torch.zeros(2)
+            self.roads = networkx.path_graph(7)
+
+        def move(self, env, action):
+            self.roads.add_edge(0, action)
+            self.hidden = self.network(self.hidden + action).detach()
+            return self.hidden.sum().item() + networkx.shortest_path_length(self.roads, 0, 6)
+
+    assert_resumes(lambda: envloom.make(functools.partial(Mixed, [Dreams])), tmp_path / "saved")
 
 
 class Bonus(gymnasium.RewardWrapper):

@@ -95,6 +95,9 @@ class Capture:
             self._walk()
         self._find_owners(list(known.values()))
 
+    def found(self) -> list[tuple[Any, Place, Node]]:
+        return list(zip(self.values, self.places, self.nodes, strict=True))
+
     def _refer(self, value: Any, parent: Place | None, step: str) -> Any:
         if is_plain(value):
             return value

@@ -19,27 +19,19 @@ from envloom.core.wrappers import layers
 from envloom.env.pipeline import Pipeline
 from envloom.env.score_tap import Tap
 from envloom.errors import RefusedSnapshotError, SnapshotError
-from envloom.snapshots import engines, first_layout, kinds
+from envloom.snapshots import engines, first_layout, kinds, stock
 from envloom.snapshots.capture import Capture
 from envloom.snapshots.classify import DESCRIBES_LAYER
 from envloom.snapshots.objects import REMEDY, Objects
 from envloom.snapshots.program import Program, functions_in
 from envloom.snapshots.rebuild import NotBuiltError
-from envloom.snapshots.stock import (
-    STOCK_WRAPPERS,
-    Keeper,
-    chain,
-    is_stock,
-    load_attributes,
-    save_attributes,
-    saves_itself,
-)
+from envloom.snapshots.stock import Keeper, load_attributes, saves_itself
 from envloom.support import bytecode
 
 _GRAPH = "<objects, layout 2>"
 _OWN = "own state"
 _MUTABLE = (list, dict, set, np.ndarray, np.random.Generator)
-_ENGINE_MODULES = ("mujoco", "dm_control", "ale_py", "Box2D")
+_ENGINES = ("mujoco", "dm_control", "ale_py", "Box2D")
 
 
 class EnvState:
@@ -47,7 +39,7 @@ class EnvState:
 
     def __init__(self, env: Any, given: Iterable[Any] = ()) -> None:
         self.env, self._given = env, list(given)
-        self.layers = [layer for layer in chain(env) if not isinstance(layer, Tap)]
+        self.layers = [layer for layer in stock.chain(env) if not isinstance(layer, Tap)]
         self.walked = [layer for layer in reversed(self.layers) if _is_walked(layer)]
         self._built_with = [set(vars(layer)) for layer in self.layers]
         self._is_new = True
@@ -88,10 +80,9 @@ class EnvState:
     @functools.cached_property
     def objects(self) -> Objects:
         savers = [type(layer).snapshot_state for layer in self.layers if saves_itself(layer)]
-        uses = [
-            use for one in savers for f in functions_in(one) for use in bytecode.uses_in(f.__code__)
-        ]
-        program = Program(self.every_layer(), self._given)
+        codes = [function.__code__ for one in savers for function in functions_in(one)]
+        uses = [use for code in codes for use in bytecode.uses_in(code)]
+        program = Program.of(self.every_layer(), self._given)
         return Objects(self.walked, program, {name for use in uses for name in use.path[1:]})
 
     def every_layer(self) -> list[Any]:
@@ -107,7 +98,7 @@ class EnvState:
             self._require_models_as_built(capture)
         return {
             "nodes": [[n.kind, n.data, n.cls, n.items, n.attributes] for n in capture.nodes],
-            "built with": [sorted(self._built_with_of(layer)) for layer in self.walked],
+            "built with": [sorted(self._built_with[self.position(layer)]) for layer in self.walked],
             "spaces": {
                 name: space.np_random.bit_generator.state
                 for name, space in self.spaces()
@@ -145,12 +136,10 @@ class EnvState:
 
     def added_to(self, layer: Any, built_with: list[str]) -> set[str]:
         """What a restore leaves, so that a file outlives a constructor that gains an attribute."""
-        return self._built_with_of(layer).difference(built_with) | DESCRIBES_LAYER
+        return self._built_with[self.position(layer)].difference(built_with) | DESCRIBES_LAYER
 
-    def _built_with_of(self, layer: Any) -> set[str]:
-        return next(
-            names for one, names in zip(self.layers, self._built_with, strict=True) if one is layer
-        )
+    def position(self, layer: Any) -> int:
+        return list(map(id, self.layers)).index(id(layer))
 
     def _save_layer(self, layer: Any) -> Any:
         if isinstance(layer, Pipeline):
@@ -159,7 +148,7 @@ class EnvState:
             return _own_state(layer)
         if _is_among(layer, self.walked):
             return None
-        return layer.save() if isinstance(layer, Keeper) else save_attributes(layer)
+        return layer.save() if isinstance(layer, Keeper) else stock.save_attributes(layer)
 
     def load_layers(self, states: list[Any], ours: list[Any]) -> None:
         names, theirs = [type(layer).__name__ for layer in ours], [name for name, _ in states]
@@ -197,23 +186,17 @@ class EnvState:
             if _is_among(layer, self.walked):
                 continue
             found[f"layer {at}"] = layer
-            if isinstance(layer, Pipeline | Keeper) or type(layer) in STOCK_WRAPPERS:
+            if isinstance(layer, Pipeline | Keeper) or type(layer) in stock.STOCK_WRAPPERS:
                 continue
             for name, value in vars(layer).items():
-                if isinstance(value, _MUTABLE) or type(value).__module__.startswith(
-                    _ENGINE_MODULES
-                ):
+                if isinstance(value, _MUTABLE) or type(value).__module__.startswith(_ENGINES):
                     found[f"layer {at}.{name}"] = value
-            if not is_stock(layer) and not isinstance(layer, SimulatorEnv):
+            if not stock.is_stock(layer) and not isinstance(layer, SimulatorEnv):
                 others = {str(index): one for index, one in enumerate(every)}
                 within = Capture(self.objects.program, [layer], others)
-                for value, place, node in zip(
-                    within.values, within.places, within.nodes, strict=True
-                ):
+                for value, place, node in within.found()[1:]:
                     kind = kinds.BY_NAME.get(node.kind)
-                    if value is not layer and (
-                        node.kind in ("opaque", "Generator") or (kind and kind.fill)
-                    ):
+                    if node.kind in ("opaque", "Generator") or (kind and kind.fill):
                         found[f"layer {at}@{address(place)}"] = value
         return found
 
@@ -242,7 +225,9 @@ def _parts_of(space: Any) -> Iterator[gymnasium.Space[Any]]:
 
 
 def _is_walked(layer: Any) -> bool:
-    return not (isinstance(layer, Pipeline | Keeper) or saves_itself(layer) or is_stock(layer))
+    return not (
+        isinstance(layer, Pipeline | Keeper) or saves_itself(layer) or stock.is_stock(layer)
+    )
 
 
 def _is_among(layer: Any, others: list[Any]) -> bool:

@@ -1,6 +1,6 @@
 """The objects of an environment's layers, saved together so that what they share stays shared."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import gymnasium
@@ -25,23 +25,17 @@ class Objects:
 
     def __init__(self, roots: Sequence[Any], program: Program, saved_elsewhere: Set[str]) -> None:
         self.roots, self.program, self._saved_elsewhere = roots, program, saved_elsewhere
-        self._reviews: dict[Any, Review] = {}
 
     def save(self, known: Mapping[str, Any]) -> tuple[Capture, Review]:
         before = None
         while before != (before := self.program.extent()):  # what it finds may lead to more code
             capture = Capture(self.program, self.roots, known)
             review = self.review(capture, known)
-        for value, place, node in zip(capture.values, capture.places, capture.nodes, strict=True):
+        for value, place, node in capture.found():
             if node.kind == "opaque":
-                hint = (
-                    "Use atari/GAME, whose snapshots are exact, or give"
-                    if place.step == ".ale"
-                    else "Give"
-                )
-                raise _refusal(
-                    place, f"holds a {type(value).__name__}, which cannot be copied. {hint}"
-                )
+                hint = "Use atari/GAME, or give" if place.step == ".ale" else "Give"
+                kind = type(value).__name__
+                raise _refusal(place, f"holds a {kind}, which cannot be copied. {hint}")
             if node.kind == "MjData" and review.names & _READS_FORCES:
                 raise _refusal(place, "has contact forces, which the code reads. Give")
         for at, place in capture.shared:
@@ -77,31 +71,29 @@ class Objects:
     def review(self, capture: Capture, known: Mapping[str, Any]) -> Review:
         """It depends only on the code, and on which attributes lead outside, so it is kept."""
         found = list(zip(capture.values, capture.nodes, strict=True))
-        held = [
-            value for value, node in found if node.cls or callable(value) or node.kind == "Physics"
-        ]
-        code = {getattr(value, "__code__", None) or type(value) for value in held}
-        code |= {node.data for _, node in found if node.kind in ("code", "fixture")}
-        outside = {(place.name(), type(capture.values[at])) for at, place in capture.shared}
-        if (key := frozenset(code | outside)) not in self._reviews:
-            closed = _ids(known.values()) | _ids(
-                value for value, node in found
-                if node.kind in engines.ENGINES or (node.cls and isinstance(value, gymnasium.Space))
-            )  # fmt: skip
-            own: dict[int, Any] = {one: one for one in closed}
-            for value, node in found:
-                kinds = {capture.nodes[at].kind for at in node.references()}
-                is_usual = (node.cls or not kinds) and kinds.isdisjoint(
-                    ("outside", "fixture", "view")
-                )
-                if node.kind not in _NOT_RESTORED and id(value) not in closed:
-                    own[id(value)] = type(value) if is_usual and not callable(value) else id(value)
-            self._reviews[key] = Review(self.program, held, own, closed)
-        return self._reviews[key]
+        held = [v for v, node in found if node.cls or callable(v) or node.kind == "Physics"]
+        key = {getattr(value, "__code__", None) or type(value) for value in held}
+        key |= {node.data for _, node in found if node.kind in ("code", "fixture")}
+        key |= {(place.name(), type(capture.values[at])) for at, place in capture.shared}
+        review: Review | None = self.program.reviews.get(frozenset(key))
+        if review is None:
+            closed = {id(v) for v, node in found if node.kind in engines.ENGINES}
+            closed |= {id(v) for v, node in found if node.cls and isinstance(v, gymnasium.Space)}
+            closed |= set(map(id, known.values()))
+            own = {
+                id(v): _likeness(v, node, capture)
+                for v, node in found
+                if node.kind not in _NOT_RESTORED
+            }
+            review = Review(self.program, held, own | {one: one for one in closed}, closed)
+        return self.program.reviews.setdefault(frozenset(key), review)  # type: ignore[no-any-return]
 
 
-def _ids(values: Iterable[Any]) -> set[int]:
-    return set(map(id, values))
+def _likeness(value: Any, node: Node, capture: Capture) -> Any:
+    """One of fifty vehicles stands for all, unless it leads outside."""
+    kinds = {capture.nodes[at].kind for at in node.references()}
+    is_usual = (node.cls or not kinds) and kinds.isdisjoint(("outside", "fixture", "view"))
+    return type(value) if is_usual and not callable(value) else id(value)
 
 
 def _refusal(place: Place, problem: str) -> RefusedSnapshotError:

@@ -8,43 +8,32 @@ import functools
 import inspect
 import math
 import operator
+import re
 import sys
 import sysconfig
+import weakref
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from types import CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from envloom.core.wrappers import layers
-from envloom.snapshots.classify import (
-    DESCRIBES_LAYER,
-    LIBRARIES,
-    attributes_of,
-    is_code,
-    is_fixture,
-    is_plain,
-    items_of,
-    package_of,
-)
+from envloom.snapshots import classify
+from envloom.snapshots.classify import attributes_of, is_code, is_fixture, is_plain, package_of
 from envloom.snapshots.kinds import ABSENT, contents
 from envloom.support import bytecode
 
-_NOT_READ = LIBRARIES | sys.stdlib_module_names
+_NOT_READ = classify.LIBRARIES | sys.stdlib_module_names
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
-_HARMLESS_MODULES = (
-    "gymnasium.spaces.",
-    "gymnasium.wrappers.",
-    "gymnasium.envs.",
-    "pygame.sprite",
-    "torch.nn.modules",
-)
+_HARMLESS_MODULES = r"gymnasium\.(spaces|wrappers|envs)\.|pygame\.sprite|torch\.nn\.modules"
 _HARMLESS: list[Any] = [SimpleNamespace, argparse.Namespace, collections.Counter, collections.deque]
 _HARMLESS += [object, bool, int, float, str, list, tuple, set, dict, min, max, sum, abs, len, round]
 _HARMLESS += [np.mean, np.sum, np.max, np.min, operator.add, operator.sub, operator.mul]
 _HARMLESS += filter(inspect.isbuiltin, vars(math).values())
 """What a file may name besides the environment's own code."""
+_programs: "weakref.WeakValueDictionary[Any, Program]" = weakref.WeakValueDictionary()
 
 
 def label_of(code: Any, module: object = None) -> str:
@@ -66,13 +55,11 @@ def functions_in(value: Any) -> Iterator[FunctionType]:
     """A function, or those inside a method, a property, a cache or a decorator."""
     if isinstance(value, FunctionType):
         yield value
-    names: tuple[str, ...] = (
-        ("__wrapped__",) if is_code(value) and not isinstance(value, type) else ()
-    )
+    names = ["__wrapped__"] if is_code(value) and not isinstance(value, type) else []
     if isinstance(value, property | functools.cached_property | functools.partial):
-        names = ("fget", "fset", "func")
+        names = ["fget", "fset", "func"]
     elif isinstance(value, MethodType | staticmethod | classmethod):
-        names = ("__func__",)
+        names = ["__func__"]
     for name in names:
         yield from functions_in(getattr(value, name, None))
 
@@ -97,7 +84,7 @@ def variable_of(function: FunctionType, scope: str, name: str) -> Any:
 class Program:
     """Grows as classes and functions turn up. `given` are the factory and wrappers that made it."""
 
-    def __init__(self, own_layers: list[Any], given: Iterable[Any]) -> None:
+    def __init__(self, given: Sequence[Any]) -> None:
         self.outside: dict[str, Any] = {}
         self.addresses: dict[int, str] = {}
         """Globals, class attributes and what the factory holds: by address, and addresses by id."""
@@ -106,15 +93,35 @@ class Program:
         self.functions: list[FunctionType] = []
         self.classes: dict[type, None] = {}
         self.catalogue: dict[str, Any] = {label_of(kind): kind for kind in _HARMLESS}
+        self.reviews: dict[Any, Any] = {}
         self.changed: set[str] = set()
         """The names of the attributes and variables that steps change, once they are reviewed."""
-        self._packages: set[str] = set()
-        self._seen: set[Any] = set()
         self.draws_from: set[str] = set()
         """Has `space` once they are seen to sample one, and `action_space` if they name that."""
-        self._layers = set(map(id, own_layers))
+        self._given = given
+        self._layers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._packages: set[str] = set()
+        self._packages_of_layers: set[str] = set()
+        self._seen: set[Any] = set()
+
+    @classmethod
+    def of(cls, own_layers: list[Any], given: Sequence[Any]) -> "Program":
+        """The rows of a vector share one, so that their code is read once."""
+        program = _programs.setdefault((*map(type, own_layers), *map(id, given)), cls(given))
+        program._layers.update({id(layer): layer for layer in own_layers})
+        bases = (base for layer in own_layers for base in type(layer).__mro__)
+        program._packages_of_layers.update(package_of(base.__module__) for base in bases)
         for at, value in enumerate(given):
-            self._add_outside(value, f"given {at}")
+            program._add_outside(value, f"given {at}")
+            maker = getattr(value, "__self__", value)  # an object that is called as the factory
+            for name, held in () if is_code(maker) else attributes_of(maker).items():
+                program._add_outside(held, f"given {at}.{name}")
+        return program
+
+    def disown_items_of(self, log: Any) -> None:
+        """What steps append to a list outside may still be the environment's own."""
+        prefix = f"{self.addresses.get(id(log))}["
+        self.addresses = {k: v for k, v in self.addresses.items() if not v.startswith(prefix)}
 
     def extent(self) -> tuple[int, ...]:
         return len(self.addresses), len(self.codes), len(self.changed), len(self.draws_from)
@@ -124,12 +131,14 @@ class Program:
 
     def is_own(self, module: object) -> bool:
         """Whether this is the user's code, or of a package whose objects the environment holds."""
+        return package_of(module) in self._packages or self.is_judged(module)
+
+    def is_judged(self, module: object) -> bool:
+        """Any other installed package keeps its own caches, and only its draws count."""
         package = package_of(module)
-        if package in _NOT_READ or str(module).startswith(("dm_control._", "dm_control.mujoco")):
-            return False
-        if package in self._packages or package not in sys.modules or package == "__main__":
-            return True
-        return not str(vars(sys.modules[package]).get("__file__") or "").startswith(_INSTALLED)
+        file = str(getattr(sys.modules.get(package), "__dict__", {}).get("__file__"))
+        is_users = package == "__main__" or not file.startswith(_INSTALLED)
+        return package not in _NOT_READ and (is_users or package in self._packages_of_layers)
 
     def find(self, label: str) -> Any:
         """The class or function, if the environment's own code has it. Nothing is imported."""
@@ -140,12 +149,10 @@ class Program:
         for part in name.split("."):
             found = getattr(found, "__dict__", {}).get(part, ABSENT)
         found = getattr(found, "__func__", found)
-        is_class = isinstance(found, type)
-        if isinstance(found, np.ufunc) or (
-            is_class and issubclass(found, enum.Enum | np.number | np.bool_)
-        ):
+        is_value = isinstance(found, type) and issubclass(found, enum.Enum | np.number | np.bool_)
+        if is_value or isinstance(found, np.ufunc):
             return found
-        is_allowed = package_of(module) in self._packages or module.startswith(_HARMLESS_MODULES)
+        is_allowed = package_of(module) in self._packages or re.match(_HARMLESS_MODULES, module)
         if is_allowed and isinstance(found, type | FunctionType) and label_of(found) == label:
             return found
         # On its way to a worker, a class that is not importable loses all but its last name.
@@ -170,7 +177,9 @@ class Program:
                 for name, member in list(vars(base).items()):
                     for method in functions_in(member):
                         self.codes_of_methods.update(bytecode.nested(method.__code__))
-                    if name not in DESCRIBES_LAYER and (is_code(member) or name[:2] != "__"):
+                    if name not in classify.DESCRIBES_LAYER and (
+                        is_code(member) or name[:2] != "__"
+                    ):
                         self._add_outside(member, f"{base.__module__}:{base.__name__}.{name}")
         for function in functions_in(code):
             key = function if with_closure else function.__code__
@@ -189,9 +198,7 @@ class Program:
                 self._add_outside(cell, f"{module}:{code.co_name} cell {name}")
         for scope, name, *steps in dict.fromkeys(use.path for use in bytecode.uses_in(code)):
             if scope in ("global", "import") or with_closure:
-                address = (
-                    f"{module}:{name}" if scope == "global" else f"{module}:{code.co_name} {name}"
-                )
+                address = f"{module}:" + (name if scope == "global" else f"{code.co_name} {name}")
                 value = variable_of(function, scope, name)
                 self._add_outside(value, address)
                 for step in steps:  # of an object, only the attributes that the code names
@@ -210,15 +217,14 @@ class Program:
             self.outside.setdefault(address, value)
             return
         self.add(value)
-        if isinstance(value, enum.Enum | type | property | staticmethod | classmethod) or (
-            is_code(value) and not getattr(value, "__closure__", None)
-        ):
+        is_named = is_code(value) and not getattr(value, "__closure__", None)
+        if is_named or isinstance(value, enum.Enum | property | staticmethod | classmethod):
             return
         while self.outside.setdefault(address, value) is not value:  # local classes of one name
             address += "'"
         self.addresses[id(value)] = address
         self.add(type(value))
-        parts = items_of(value)
+        parts = classify.items_of(value)
         if isinstance(value, functools.partial):
             parts = [*enumerate(value.args), *value.keywords.items(), (None, value.func)]
         elif isinstance(value, MethodType) or inspect.isbuiltin(value):

@@ -28,34 +28,31 @@ _WRITES = re.compile(
     r"(append|extend)(left)?|add|\w*update|insert|put(_nowait)?|clear|fill|sort|reverse|rotate"
     r"|remove|discard|subtract|write|(add|copy|fill|mul|zero)_"
 )
-_TAKES = re.compile(r"pop\w*|setdefault|get_nowait|move_to_end")
+_TAKES = re.compile(r".*\.(pop\w*|setdefault|get_nowait|move_to_end)|gym.*\.sample")
 _WRITES_ITS_ARGUMENT = re.compile(r"shuffle|heap\w+|insort\w*|setattr|copyto|putmask|at")
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random, Iterator)
 _GENERATORS_NAME = re.compile("rng|random|generator")
 # These match a function's module and name.
 _DRAWS = re.compile(
-    r"(torch|scipy|pandas|cv2).*\b(rand\w*|rvs|r?sample|normal|bernoulli|multinomial)"
+    r"(torch|pandas|cv2)\b.*\.(rand\w*|r?sample|normal|bernoulli|multinomial)"
+    r"|.*\.(rvs|(uniform|normal|random|bernoulli|exponential)_)"
 )
-_NEEDS_A_SEED = re.compile(
-    r"numpy.*\.(default_rng|RandomState)|random\.Random|.*seeding\.np_random"
-)
+_NEEDS_A_SEED = re.compile(r"numpy.*(default_rng|RandomState)|random\.Random|.*seeding\.np_random")
 _NEVER_REPEATS = re.compile(r"\w+\.urandom|random\.SystemRandom|secrets\..*")
-_CLOCK = re.compile(
-    r"time\.(time|perf_counter|monotonic)(_ns)?|uuid\.uuid[14]|.*datetime\.(utc)?now"
-)
+_CLOCK = re.compile(r"time\.(time|perf_counter|monotonic)(_ns)?|uuid\.uuid[14]|.*datetime\.now")
 _OUT_OF_SIGHT = re.compile(r"builtins\.globals|(pybullet|traci|libsumo)\b.*")
-_KNOWN_CACHE = "tile_cache"  # MiniGrid's
 _KNOWN_HARMLESS = re.compile(
     r"pettingzoo\.utils\.env_logger:.*"  # keeps its warnings
     r"|pettingzoo\.classic\.rlcard_envs\..*\._seed"  # builds a game, and seeds it
     r"|pettingzoo\.classic\.go\..*\._overwrite_go_global_variables"  # only its constructor calls it
     r"|pettingzoo\.classic\.chess\..*:make_move_mapping"  # a cache, which its simulator refills
     r"|mpe2\..*:World\.(apply_action_force|update_agent_state)"  # its simulator checks for noise
+    r"|minigrid\..*:Grid\.render_tile"  # a cache
 )
 _SAVERS = ("", "get_state", "getstate", "get_rng_state")
+_OUTSIDE = "which lies outside the environment"
 Given = list[list[Any]]
 """What each argument may be."""
-_OUTSIDE = "which lies outside the environment"
 
 
 class Review:
@@ -86,6 +83,7 @@ class Review:
             if id(value) in own and not any(functions_in(value)):
                 self._instances[type(value)].append(value)
             elif not isinstance(value, type):
+                self._draws(f"it calls {label_of(value)}", value, _name_of(value, ()), ())
                 self._called(f"it calls {label_of(value)}", (), value, [], {})
         self._reach_methods()
         while self._waiting:
@@ -98,11 +96,7 @@ class Review:
         for cls, instances in list(self._instances.items()):
             for name, member in (one for base in cls.__mro__[:-1] for one in vars(base).items()):
                 is_named = name in self.names or name.startswith(("__", *self._prefixes))
-                if (
-                    is_named
-                    and name not in _CONSTRUCTORS
-                    and not re.match("__(del|.etstate)__", name)
-                ):
+                if is_named and not re.match("__(new|(post_)?init|del|.etstate)__", name):
                     first = [cls] if isinstance(member, classmethod) else instances
                     self._reach(member, [] if isinstance(member, staticmethod) else [first], {})
 
@@ -130,25 +124,32 @@ class Review:
     def _read(self, function: FunctionType) -> None:
         module, code = function.__globals__.get("__name__"), function.__code__
         is_own = self._program.is_own(module)
-        for inner in (
-            bytecode.nested(code) if is_own or str(module).startswith(_CALL_THE_USERS) else ()
-        ):
+        if not (is_own or str(module).startswith(_CALL_THE_USERS)):
+            return
+        for inner in bytecode.nested(code):
             texts = {one for one in inner.co_consts if isinstance(one, str) and one.isidentifier()}
             self.names.update(inner.co_names, texts)
             if is_own and "getattr" in inner.co_names:
                 self._prefixes |= texts
                 self._reads |= texts
+        is_judged = self._program.is_judged(module)
         for use in bytecode.uses_in(code) if is_own else ():
-            self._note_names(use)
-            if not _KNOWN_HARMLESS.fullmatch(f"{module}:{code.co_qualname}"):
-                self._judge(function, use)
+            self._note_names(use, is_judged)
+            if _KNOWN_HARMLESS.fullmatch(f"{module}:{code.co_qualname}") or _seeds(use):
+                continue
+            trail = self._trail(function, use.path)
+            subject = f"{code.co_qualname} uses {_shown(use.path)}"
+            if is_judged:
+                self._judge(function, use, subject, trail)
+            if use.how in ("call", "read"):  # a function that is passed on may be called
+                self._judge_call(function, use, subject, trail, is_judged)
 
-    def _note_names(self, use: Use) -> None:
+    def _note_names(self, use: Use, is_judged: bool) -> None:
         how, path, name = use.how, use.path, use.path[-1]
-        if how in ("read", "return", "call"):
+        if is_judged and how in ("read", "return", "call"):
             steps = [s for s in path[: -1 if name == "pop" else None] if s != DERIVED]
             steps = [step for step in steps[:-1] if step != SAME_ITEMS] + steps[-1:]
-            depth = next(at for at, step in enumerate(steps[::-1]) if step != ITEM)
+            depth = next(at for at, step in enumerate(steps[::-1]) if not step.startswith("["))
             self.ordered.add((steps[-1 - depth], depth))
         if how in ("set", "update") or _WRITES.fullmatch(name):
             self._program.changed.update(path[-1:] if how == "set" and name != ITEM else path)
@@ -156,18 +157,14 @@ class Review:
             self._program.draws_from.add("space")
         self._program.draws_from.update({"action_space"}.intersection(path))
 
-    def _judge(self, function: FunctionType, use: Use) -> None:
+    def _judge(self, function: FunctionType, use: Use, subject: str, trail: Given) -> None:
         how, path, name = use.how, use.path, use.path[-1]
-        if {"seed", "manual_seed"}.intersection(path[2:]):
-            return
-        trail = self._trail(function, path)
         owners = trail[-2] if path[2:] else []
-        subject = f"{function.__code__.co_qualname} uses {_shown(path)}"
         if how == "set" and name != ITEM:
             is_own_cell = path[0] == "free" and id(cells_of(function)[path[1]]) in self._own
             if any(map(self._is_outside, owners)) or not (path[2:] or is_own_cell):
                 self._writes.setdefault(name, _change(function, path))
-        elif how == "set":
+        elif how == "set" and path[-2] != SAME_ITEMS:
             self._note_write(trail[:-1], _change(function, path))
         elif how == "update":  # an array's item is mostly a number
             is_number = name == ITEM and any(isinstance(one, np.ndarray) for one in owners)
@@ -178,46 +175,54 @@ class Review:
             self._note_write([caches], _change(function, path))
         else:
             self._note_reads(path, trail)
+        written = use.arguments[:1] if _WRITES_ITS_ARGUMENT.fullmatch(name) else ()
+        for one in frozenset().union(*use.arguments[-1:] if "out" in use.keywords else written):
+            self._program.changed.update(one)
+            self._note_write(self._trail(function, one), _change(function, one))
         for value in (one for values in trail for one in values):
             if how == "return" and _CLOCK.fullmatch(_name_of(value, path)):
                 self.faults[f"{subject}, and so the clock or the system, for its result"] = path
             elif isinstance(value, _GENERATORS) and self._is_outside(value):
                 self.faults[f"{subject}, a {type(value).__name__} {_OUTSIDE}"] = path
-        if how == "call":
-            self._judge_call(function, use, subject, trail[-1])
 
-    def _judge_call(self, function: FunctionType, use: Use, subject: str, found: list[Any]) -> None:
+    def _judge_call(
+        self, function: FunctionType, use: Use, subject: str, trail: Given, is_judged: bool
+    ) -> None:
         given = [[v for p in one for v in self._trail(function, p)[-1]] for one in use.arguments]
-        if _generator_parameter(function):  # `rng or np.random`
+        if may_fall_back := _generator_parameter(function):  # `rng or np.random`
             given = [[v for v in values if not isinstance(v, ModuleType)] for values in given]
         keywords = dict(zip(use.keywords[::-1], given[::-1], strict=False))
-        written = use.arguments[:1] if _WRITES_ITS_ARGUMENT.fullmatch(use.path[-1]) else ()
-        for path in frozenset().union(*use.arguments[-1:] if "out" in keywords else written):
-            self._program.changed.update(path)
-            self._note_write(self._trail(function, path), _change(function, path))
         is_seed = function.__name__ == "reset" and use.arguments == ({("local", "seed")},)
-        lacks_seed = (is_seed or not use.arguments) and not use.is_lazy
-        for called in found:
-            name, owner = _name_of(called, use.path), _owner_of(called)
+        lacks_seed = use.how == "call" and (is_seed or not use.arguments) and not use.is_lazy
+        if use.how == "call" and not trail[-1]:  # such as `torch.distributions.Normal().sample`
+            roots = [one.__module__ if isinstance(one, type) else label_of(one) for one in trail[0]]
+            home = roots[0].removeprefix("None:") if roots else ""
+            self._draws(subject, None, f"{home}.{use.path[-1]}", use.keywords)
+        for called in trail[-1] if use.how == "call" else filter(inspect.isroutine, trail[-1]):
+            name = _name_of(called, use.path)
             is_unseeded = lacks_seed and _NEEDS_A_SEED.fullmatch(name)
-            if _generator_parameter(function) and (is_unseeded or id(owner) in GLOBAL_GENERATORS):
+            if may_fall_back and (is_unseeded or id(_owner_of(called)) in GLOBAL_GENERATORS):
                 self._writes[function] = f"{subject} where it is handed no generator", ()
-            elif is_unseeded or _NEVER_REPEATS.fullmatch(name):
+                continue
+            if is_unseeded or _NEVER_REPEATS.fullmatch(name):
                 self.faults[f"{subject}, which takes new randomness from the system"] = ()
-            else:
-                self._called(
-                    subject, use.path, called, given[: len(given) - len(keywords)], keywords
-                )
+            self._draws(subject, called, name, use.keywords)
+            if is_judged or self._program.is_own(name):
+                positional = given[: len(given) - len(keywords)]
+                self._called(subject, use.path, called, positional, keywords)
+
+    def _draws(self, subject: str, called: Any, name: str, keywords: Path) -> None:
+        draws = _DRAWS.fullmatch(name) and not any(map(_GENERATORS_NAME.search, keywords))
+        if source := GLOBAL_GENERATORS.get(id(_owner_of(called)), draws and "a library"):
+            self.faults[f"{subject}, which draws from the global generator of {source}"] = _SAVERS
 
     def _called(self, subject: str, path: Path, called: Any, given: Given, keywords: Any) -> None:
         name, owner = _name_of(called, path), _owner_of(called)
-        draws = _DRAWS.fullmatch(name) and not any(map(_GENERATORS_NAME.search, keywords))
-        if source := GLOBAL_GENERATORS.get(id(owner), draws and name.partition(".")[0]):
-            self.faults[f"{subject}, which draws from the global generator of {source}"] = _SAVERS
-        elif _OUT_OF_SIGHT.fullmatch(name):
+        if _OUT_OF_SIGHT.fullmatch(name):
             self.faults[f"{subject}, which keeps state out of sight"] = path
         elif isinstance(called, functools.partial):
             held = {key: [value] for key, value in called.keywords.items()} | keywords
+            self._draws(subject, called.func, _name_of(called.func, ()), tuple(held))
             self._called(subject, path, called.func, [[v] for v in called.args] + given, held)
         elif isinstance(called, type):
             self._instances.setdefault(called, [])
@@ -225,29 +230,24 @@ class Review:
                 first = called if isinstance(method, staticmethod) else _unborn(called)
                 self._reach(method, [[first], *given], keywords, is_call=True)
         else:
-            self._reach(
-                called if name else self._attribute(called, "__call__"), given, keywords, True
-            )
+            function = called if name else self._attribute(called, "__call__")
+            self._reach(function, given, keywords, is_call=True)
         owner = next(iter(given[0]), None) if called is next and given else owner
-        if not self._is_outside(owner) or self._program.is_own(name) or _KNOWN_CACHE in path:
+        if not self._is_outside(owner) or self._program.is_own(name):
             return
         problem = f"{subject}, of a {type(owner).__name__} {_OUTSIDE}"
-        takes = _TAKES.fullmatch(called.__name__) or re.match(r"gym.*\.sample", name)
-        if takes or isinstance(owner, _GENERATORS) or not classify.is_data(owner):
+        if _TAKES.fullmatch(name) or isinstance(owner, _GENERATORS) or not classify.is_data(owner):
             self.faults.setdefault(problem, path)
         elif _WRITES.fullmatch(called.__name__):
+            self._program.disown_items_of(owner)
             self._note_write([[owner]], (problem, path))
         else:
             self._reads.add(id(_memory_of(owner)))
 
     def _note_write(self, trail: list[list[Any]], fault: tuple[str, Path]) -> None:
         """The object at its end changes, and so do the containers on the way."""
-        targets = [
-            one for one in trail[-1] if self._is_outside(one) and _KNOWN_CACHE not in fault[1]
-        ]
-        holders = [
-            one for values in trail for one in values if isinstance(one, dict | list | tuple)
-        ]
+        targets = list(filter(self._is_outside, trail[-1]))
+        holders = [v for values in trail for v in values if isinstance(v, dict | list | tuple)]
         for one in [*targets, *filter(self._is_outside, holders)] if targets else ():
             self._writes.setdefault(id(_memory_of(one)), fault)
 
@@ -273,19 +273,16 @@ class Review:
         values, trail = [variable_of(function, scope, name), *bound.values()], []
         for step, after in zip(steps, [*steps[1:], ""], strict=False):
             trail.append([*self._distinct(values).values()])
-            if (step, after) == (SAME_ITEMS, ITEM):
-                values = [self._next(one, ITEM) for one in trail[-1]]
+            if step == SAME_ITEMS and after.startswith("["):  # the copy holds the same items
+                values = [one for one in trail[-1] if not isinstance(one, np.ndarray)]
             else:
                 values = [found for one in trail[-1] for found in self._next(one, step)]
         return [*trail, [*self._distinct(values).values()]]
 
     def _next(self, value: Any, step: str) -> list[Any]:
-        if step == ITEM:
-            return (
-                [value]
-                if isinstance(value, np.ndarray)
-                else [v for _, v in classify.items_of(value)]
-            )
+        if step.startswith("["):
+            items = [v for key, v in classify.items_of(value) if step in (ITEM, f"[{key!r}]")]
+            return [value] if isinstance(value, np.ndarray) else items
         found = value if step == RESULT else self._attribute(value, step)
         if isinstance(found, property):
             self._reach(found, [[value]], {})
@@ -294,11 +291,8 @@ class Review:
         results = []
         for function in set(functions_in(found)) - self._resolving:
             self._resolving.add(function)
-            for use in (
-                bytecode.uses_in(function.__code__)
-                if self._program.is_own(function.__module__)
-                else ()
-            ):
+            is_own = self._program.is_own(function.__module__)
+            for use in bytecode.uses_in(function.__code__) if is_own else ():
                 results += self._trail(function, use.path)[-1] if use.how == "return" else ()
             self._resolving.remove(function)
         return results
@@ -314,13 +308,11 @@ class Review:
             return own[name]
         cls = value if isinstance(value, type) else type(value)
         found = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), ABSENT)
-        if isinstance(found, staticmethod | classmethod) or (
-            callable(found) and hasattr(type(found), "__get__")
-        ):
+        is_method = callable(found) and hasattr(type(found), "__get__")
+        if is_method or isinstance(found, classmethod):
             return found.__get__(None if cls is value else value, cls)
-        return (
-            ABSENT if inspect.isdatadescriptor(found) and not isinstance(found, property) else found
-        )
+        is_compiled = inspect.isdatadescriptor(found) and not isinstance(found, property)
+        return ABSENT if is_compiled else found
 
 
 class _Unborn:
@@ -344,6 +336,11 @@ def _name_of(called: Any, path: Path) -> str:
 def _owner_of(called: Any) -> Any:
     owner = getattr(called, "__self__", None) if inspect.isroutine(called) else None
     return None if isinstance(owner, type) or classify.is_code(called) else owner
+
+
+def _seeds(use: Use) -> bool:
+    """To seed a generator draws nothing from it."""
+    return bool(re.search(r"seed\.\(\)", ".".join([*use.path, RESULT * (use.how == "call")])))
 
 
 def _generator_parameter(function: FunctionType) -> str | None:

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 Path = tuple[str, ...]
 """A scope (`global`, `free`, `local`, `import` or `unknown`), a name, then attributes or these:"""
-ITEM, RESULT = "[]", "()"
+ITEM, RESULT = "[]", "()"  # or, for a key that is written out, such as `['speed']`
 SAME_ITEMS = "="  # a new container of them, such as `list(x)` or `x.values()`
 DERIVED = "~"  # what is computed from it, such as `x - y`, which has its order if it is a set
 Value = frozenset[Path]
@@ -167,14 +167,11 @@ class _Reader:
                 self._note("look", *values)
             case "BINARY_SUBSCR" | "BINARY_SLICE":
                 self._pop(-effect, "look")
-                is_slice = "SLICE" in name + self.steps[at - 1].opname
-                return [_then(self._pop(1)[0], SAME_ITEMS if is_slice else ITEM)]
+                return [_then(self._pop(1)[0], self._subscript(at))]
             case "BINARY_OP":
                 is_in_place = step.argrepr.endswith("=")
-                (right,), (left,) = (
-                    self._pop(1, "look"),
-                    self._pop(1, "update" if is_in_place else "look"),
-                )
+                (right,) = self._pop(1, "look")
+                (left,) = self._pop(1, "update" if is_in_place else "look")
                 return [_computed(right) if is_in_place else _then(left | right, DERIVED)]
             case "GET_ITER" if self.inner and self.steps[at + 1].opname == "CALL":
                 code = self.inner.pop()[0]
@@ -209,6 +206,13 @@ class _Reader:
                     self.uses += (Use("call", p, (_NOTHING,)) for p in sorted(taken[0] | taken[1]))
                 return [*padding[1:], _NOTHING if name.endswith("MAP") else _computed(*taken)]
         return []
+
+    def _subscript(self, at: int) -> str:
+        before = next(step for step in self.steps[at - 1 :: -1] if step.opname != "COPY")
+        if "SLICE" in self.steps[at].opname + before.opname:
+            return SAME_ITEMS
+        is_named = before.opname == "LOAD_CONST" and isinstance(before.argval, str)
+        return f"[{before.argval!r}]" if is_named else ITEM
 
     def _call(self, step: dis.Instruction, at: int) -> Value:
         self._pop(step.opname == "CALL_KW")

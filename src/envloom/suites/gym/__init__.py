@@ -161,7 +161,7 @@ class Gym(TimeLimitedSuite):
                     f"{task} cannot be made with {brief(settings.keywords)}: "
                     f"{type(cause).__name__}: {cause}"
                 ) from error
-        return self.adopt(env, settings, keywords)
+        return self.adopt(env, settings, settings.keywords)
 
     def batched(self, recipe: Recipe) -> BatchedPath | str | None:
         return path_of(recipe, self.simulator)
