@@ -27,6 +27,8 @@ class Recipe:
     render_mode: str | None
     is_sealed: bool = False
     """Whether only envloom's code can reach the simulator, which may then set its engine freely."""
+    may_compile: bool = False
+    """Whether a plain simulator may take its steps in compiled code, with the same results."""
 
 
 class Suite(abc.ABC):

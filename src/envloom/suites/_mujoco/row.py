@@ -1,0 +1,84 @@
+"""A compiled row of MuJoCo, as the suite's plain simulator shows and saves it."""
+
+import copy
+import ctypes
+import mmap
+from typing import Any
+
+import numpy as np
+
+from envloom.compiled.rows import Rows
+from envloom.core.dynamics import DynamicsSimulator
+from envloom.core.simulator import Simulator
+from envloom.core.stand_in import StandIn
+from envloom.suites._mujoco.dynamics import MujocoDynamics, mujoco
+from envloom.suites._mujoco.saved import SavedModel
+
+_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
+_advise = ctypes.CDLL(None).madvise
+_advise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+
+
+class MujocoRow(StandIn):
+    """`dynamics` comes on the plain simulator's model and data, and each row gets others."""
+
+    probe_steps = 4
+    dynamics: MujocoDynamics
+
+    def __init__(self, dynamics: MujocoDynamics, plain: Simulator) -> None:
+        super().__init__(dynamics, plain)
+        self.model, self.data = dynamics.model, dynamics.data
+        plain.reset(0, None)  # some tasks finish their model here, and none is saved before
+        self.stepped_model = _textureless(self.model)
+        self._saved_model = SavedModel(self.model)
+
+    def own_row(self, row: int) -> None:
+        super().own_row(row)
+        model = _textureless(self.stepped_model) if self.dynamics.varied else self.stepped_model
+        self.dynamics.attach(model, mujoco.MjData(model))
+
+    def show_physics(self) -> None:
+        """Put the plain simulator's physics where the row's is."""
+        for name in self.dynamics.varied:
+            getattr(self.model, name)[:] = getattr(self.dynamics.model, name)
+        mujoco.mj_copyData(self.data, self.model, self.dynamics.data)
+
+    def take_physics(self) -> None:
+        """Put the row's physics where the plain simulator's is."""
+        for name in self.dynamics.varied:
+            getattr(self.dynamics.model, name)[:] = getattr(self.model, name)
+        mujoco.mj_copyData(self.dynamics.data, self.model, self.data)
+
+    def model_constants(self) -> object:
+        """What a snapshot can change of the plain simulator's model, and the rows share."""
+        varied = {name: getattr(self.model, name).copy() for name in self.dynamics.varied}
+        for name in varied:
+            getattr(self.model, name)[:] = 0
+        saved = self._saved_model.save()
+        for name, values in varied.items():
+            getattr(self.model, name)[:] = values
+        settings = [np.asarray(value).tobytes() for value in saved["settings"].values()]
+        return saved["model"][1].tobytes(), settings
+
+    def place(self, state: Any) -> None:
+        """Put the plain simulator's physics at a state vector, as release 0.1 stored it."""
+        mujoco.mj_resetData(self.model, self.data)
+        mujoco.mj_setState(self.model, self.data, state, _STATE)
+        mujoco.mj_forward(self.model, self.data)
+        mujoco.mj_setState(self.model, self.data, state, _STATE)
+
+
+def compiled_alone(dynamics: MujocoDynamics) -> Any:
+    """`dynamics` with a compiled `reset`, `step` and `show`, on the model and data that it has."""
+    DynamicsSimulator(dynamics)  # which gives it a generator and an `observation`
+    return Rows(dynamics, 1).view(dynamics, 0)
+
+
+def _textureless(model: Any) -> Any:
+    """A copy that is never drawn, and gives back the pages of its textures: 12 MB in dm_control."""
+    model = copy.copy(model)
+    textures = model.tex_data
+    skipped = -textures.ctypes.data % mmap.PAGESIZE
+    if (pages := (textures.nbytes - skipped) // mmap.PAGESIZE) > 0:
+        _advise(textures.ctypes.data + skipped, pages * mmap.PAGESIZE, mmap.MADV_DONTNEED)
+    return model
