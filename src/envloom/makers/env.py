@@ -125,7 +125,9 @@ def build(
     if simulator is None:
         path = None if is_plain else plan.batched_path
         simulator = (
-            path.open(plan.recipe, 1, 1) if path and path.is_whole else _simulator(plan, is_sealed)
+            path.open(plan.recipe, 1, 1)
+            if path and path.is_whole
+            else _simulator(plan, is_sealed, is_plain)
         )
         if isinstance(simulator, DynamicsSimulator) and plan.tuned and not is_plain:
             chain = chain_of(plan, simulator)
@@ -202,9 +204,10 @@ def _require_team_options(plan: Plan, simulator: Simulator, video: VideoConfig |
         )
 
 
-def _simulator(plan: Plan, is_sealed: bool) -> Simulator:
+def _simulator(plan: Plan, is_sealed: bool, is_plain: bool) -> Simulator:
     if plan.factory is None:
-        recipe = dataclasses.replace(plan.recipe, is_sealed=is_sealed)
+        may_compile = plan.tuned and not is_plain
+        recipe = dataclasses.replace(plan.recipe, is_sealed=is_sealed, may_compile=may_compile)
         if plan.render_mode is not None and plan.suite.name != "gym":  # Gymnasium lists by itself
             recipe = dataclasses.replace(recipe, render_mode=plan.render_mode.removesuffix("_list"))
         return plan.suite.simulator(recipe)
