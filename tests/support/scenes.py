@@ -1,5 +1,7 @@
 """Small MuJoCo models, each of which shows off a few things that a renderer must do."""
 
+import numpy as np
+
 _SHAPES = (
     'type="sphere" size=".3" pos="-.8 .3 .35" euler="20 30 40"',
     'type="capsule" size=".17 .3" pos="0 .6 .5" euler="50 30 0"',
@@ -51,7 +53,63 @@ def scene(material="plain", floor=_FLOOR, lights=_SPOT, camera=_VIEW, sky=SKY, m
     </mujoco>"""
 
 
+def _numbers(array):
+    return " ".join(f"{value:.4g}" for value in np.ravel(array))
+
+
+def _ring(around=24, across=10):
+    """A torus, which shades itself and hides a part of itself."""
+    i, j = np.indices((around, across))
+    a, b = 2 * np.pi * i / around, 2 * np.pi * j / across
+    radius = 0.45 + 0.15 * np.cos(b)
+    vertices = np.dstack([radius * np.cos(a), 0.8 * radius * np.sin(a), 0.15 * np.sin(b)])
+    steps = ((0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1))
+    faces = np.dstack([(i + x) % around * across + (j + y) % across for x, y in steps])
+    shape = f'vertex="{_numbers(vertices)}" face="{_numbers(faces)}"'
+    return shape, f'texcoord="{_numbers(np.dstack([i / around, j / across]))}"'
+
+
+_RING, _PLACES = _ring()
+_HILLS = np.sin(np.arange(9) * 1.3)[:, None] * np.cos(np.arange(13) * 0.9)
+_MESHES = f"""<asset>
+<mesh name="ring" {_RING}/><mesh name="mapped" {_RING} {_PLACES}/>
+<mesh name="wedge" vertex="0 0 0 .7 0 0 0 .5 0 0 0 .6"/>
+<hfield name="hills" nrow="9" ncol="13" size="1.5 1.1 .4 .2" elevation="{_numbers(_HILLS)}"/>
+</asset>"""
+SKIN = f"""<deformable><skin material="flat" {_RING} {_PLACES}>
+<bone body="shapes" bindpos="0 .2 -.9" bindquat="1 -.3 0 0" vertid="{_numbers(range(240))}"
+      vertweight="{"1 " * 240}"/></skin></deformable>"""
+
+
+def meshes(material="plain", end="", **others):
+    places = ('pos="-.6 -.6 .9" euler="50 0 0"', 'pos=".6 -.7 .8" euler="20 40 0"', 'pos="0 -1 .1"')
+    geoms = "".join(
+        f'<geom type="mesh" mesh="{name}" material="{material}" {place}/>'
+        for name, place in zip(("ring", "mapped", "wedge"), places, strict=True)
+    )
+    return scene(more=geoms, end=_MESHES + end, **others)
+
+
+def hills(material="plain", **others):
+    floor = f'<geom type="hfield" hfield="hills" pos="0 0 -.3" material="{material}"/>'
+    return scene(floor=floor, end=_MESHES, **others)
+
+
 SCENES = {
+    "meshes": meshes("shiny"),
+    "meshes with a 2D texture": meshes("flat", lights=_SUN),
+    "meshes with a 2D texture by the metre": meshes("slope"),
+    "meshes with a cube texture": meshes("cube").replace('mesh="mapped"', 'mesh="ring"'),
+    "meshes in a mirror": meshes(floor=_MIRROR),
+    "transparent meshes": meshes("glass", floor=_MIRROR),
+    "meshes by an orthographic camera": meshes(
+        floor=_MIRROR, camera=f'{_VIEW} projection="orthographic" fovy="3"'
+    ),
+    "height field": hills(),
+    "height field with a texture": hills("flat"),
+    "height field from below": hills(camera='pos="2 -2.6 -1.5" xyaxes="1 .7 0 .2 -.3 1"'),
+    "height field around the camera": hills(camera='pos="0 -1 .15" xyaxes="1 0 0 0 .2 1"'),
+    "skin": scene(floor=_MIRROR, end=SKIN),
     "spotlight": scene(),
     "directional light": scene(lights=_SUN),
     "several lights": scene(

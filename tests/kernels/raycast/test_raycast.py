@@ -15,12 +15,11 @@ from envloom.errors import RefusedOptionError
 from envloom.suites.dmc import SUITE
 
 from support.replays import assert_same, play
-from support.scenes import SCENES, scene
+from support.scenes import SCENES, SKIN, meshes, scene
 
 RAYS = {"renderer": "raycast"}
 DOMAINS = """acrobot-swingup ball_in_cup-catch cartpole-swingup cheetah-run finger-turn_hard
     hopper-hop humanoid-walk pendulum-swingup quadruped-walk reacher-hard walker-walk fish-swim"""
-TETRAHEDRON = '<asset><mesh name="m" vertex="0 0 0 1 0 0 0 1 0 0 0 1"/></asset>'
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -127,9 +126,10 @@ def test_sizes_that_fill_no_whole_tiles(size, cameras, staged, caster, gl):
     assert_close(caster(model, *size).render(*view), theirs)
 
 
-def test_depth_and_segmentation_agree_with_mujocos_own_rays(cameras, staged, caster):
+@pytest.mark.parametrize("name", ["spotlight", "meshes", "height field"])
+def test_depth_and_segmentation_agree_with_mujocos_own_rays(name, cameras, staged, caster):
     mujoco, (height, width) = cameras.mujoco, (30, 41)
-    model, view = staged(scene())
+    model, view = staged(SCENES[name])
     ours, data = caster(model, height, width), view[0]
     depth, labels = ours.depth(*view), ours.segmentation(*view)
     assert (depth.dtype, labels.dtype) == (np.float32, np.int32)
@@ -182,7 +182,7 @@ def test_a_frame_depends_on_no_earlier_frame_or_other_thread(staged, caster):
     jobs = []
     for number, xml in enumerate(SCENES.values()):
         model, view = staged(xml)
-        jobs.append((caster(model, 1 + 5 * number, 110 - 5 * number), view))
+        jobs.append((caster(model, 1 + 3 * number, 110 - 3 * number), view))
 
     def draw(job):
         return job[0].render(*job[1])
@@ -203,11 +203,12 @@ def test_changes_to_the_model_show_and_a_copy_draws_its_own_scene(staged, caster
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])
-def test_a_diverged_state_leaves_later_frames_alone(value, staged, caster):
-    model, (data, *view) = staged(SCENES["transparency"])
+@pytest.mark.parametrize("has_meshes", [False, True])
+def test_a_diverged_state_leaves_later_frames_alone(value, has_meshes, staged, caster):
+    model, (data, *view) = staged(meshes("glass", end=SKIN) if has_meshes else SCENES["transparency"])
     ours = caster(model)
     expected = ours.render(data, *view)
-    for field in ("geom_xpos", "geom_xmat", "cam_xpos", "light_xpos", "light_xdir"):
+    for field in ("geom_xpos", "geom_xmat", "xpos", "cam_xpos", "light_xpos", "light_xdir"):
         broken = copy.copy(data)
         getattr(broken, field)[:] = value
         ours.render(broken, *view)
@@ -244,21 +245,47 @@ def test_video_of_a_state_task(tmp_path):
     assert_same(np.array(Image.open(frames[0])), first)
 
 
-def test_a_task_with_terrain_is_refused_by_name():
-    with pytest.raises(RefusedOptionError, match=r"height field 'terrain'.*'gl'"):
-        envloom.make("dmc/quadruped-escape", pixels=True, **RAYS)
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("FetchPickAndPlace-v4", {"width": 84, "height": 84}),
+        ("dmc/dog-walk", {}),
+        ("dmc/quadruped-escape", {}),  # its terrain is drawn anew for each episode
+    ],
+)
+def test_tasks_with_meshes_look_as_in_opengl(name, options, gl):
+    options = {"pixels": True, **options}
+    with envloom.make(name, **options, **RAYS) as ours, envloom.make(name, **options) as theirs:
+        for seed in (1, 2):
+            frames = [[env.reset(seed=seed)[0], play(env, 3)[-1][0]] for env in (ours, theirs)]
+            errors = np.abs(np.array(frames[0], int) - frames[1]).mean((1, 2, 3))
+            # OpenGL's shadow map speckles the terrain.
+            assert errors.max() < (2 if "escape" in name else 1)
 
 
-def test_a_mesh_is_refused_once_it_would_show(staged, caster):
-    mesh = '<geom name="rock" type="mesh" mesh="m" group="{}"/>'
-    with pytest.raises(RefusedOptionError, match="the mesh 'rock'"):
-        caster(staged(scene(more=mesh.format(0), end=TETRAHEDRON))[0])
-    model, view = staged(scene(more=mesh.format(3), end=TETRAHEDRON))
-    ours = caster(model)
-    ours.render(*view)
-    view[2].geomgroup[3] = True
-    with pytest.raises(RefusedOptionError, match="the mesh 'rock'"):
-        ours.render(*view)
+def test_hidden_meshes_and_hulls_are_drawn_once_they_show(cameras, staged, caster, gl):
+    model, view = staged(meshes().replace('mesh="ring"', 'mesh="ring" group="3"'))
+    ours, theirs = caster(model), cameras.open_renderer("gl", model, 64, 64)
+    frames, options = [], view[2]
+    for shows_group, shows_hulls in ((0, 0), (1, 0), (1, 1)):
+        options.geomgroup[3] = shows_group
+        options.flags[cameras.mujoco.mjtVisFlag.mjVIS_CONVEXHULL] = shows_hulls
+        frames.append(ours.render(*view).tobytes())
+        assert_close(ours.render(*view), theirs.render(*view))
+    assert len(set(frames)) == 3
+
+
+def test_a_flex_is_refused_by_name(staged, caster):
+    cloth = '<flexcomp name="cloth" count="3 3 1" spacing=".1 .1 .1" dim="2"/>'
+    with pytest.raises(RefusedOptionError, match=r"the flex 'cloth'.*'gl'"):
+        caster(staged(scene(more=cloth))[0])
+
+
+def test_a_decoration_is_refused_once_it_shows(cameras, staged, caster):
+    model, view = staged(meshes())
+    view[2].flags[cameras.mujoco.mjtVisFlag.mjVIS_BODYBVH] = True
+    with pytest.raises(RefusedOptionError, match="the linebox"):
+        caster(model).render(*view)
 
 
 @pytest.mark.parametrize("size", [(0, 8), (8, 8193)])

@@ -19,6 +19,7 @@ from envloom.kernels.raycast.lanes import (
 )
 from envloom.kernels.raycast.layers import clear, cover, is_behind
 from envloom.kernels.raycast.maths import FAR, dot, rotate, vector
+from envloom.kernels.raycast.meshes import Meshes
 from envloom.kernels.raycast.planes import paint_plane
 from envloom.kernels.raycast.scene import (
     BOX,
@@ -26,20 +27,23 @@ from envloom.kernels.raycast.scene import (
     DECOR,
     FIRST_LIGHT,
     GLASS,
+    MESHES,
     MIRROR,
     PER_TILE,
     PLANE,
     SAMPLES,
     SHAPES,
+    SKIN,
     TILE,
     Canvas,
     Coat,
     Scene,
 )
-from envloom.kernels.raycast.shapes import extent_of, scale_of
+from envloom.kernels.raycast.shapes import extent_of, is_mesh, scale_of
 from envloom.kernels.raycast.sky import paint_haze, paint_sky
 from envloom.kernels.raycast.solids import paint_solid
 from envloom.kernels.raycast.tiles import tiles_in
+from envloom.kernels.raycast.triangles import mesh_of
 from envloom.kernels.raycast.views import aim_camera, aim_light, bound, reflect
 
 
@@ -72,7 +76,10 @@ def _sort_out(scene: Scene, order: Any) -> tuple[int, int]:
 def _bound_all(scene: Scene, seen_by: int) -> None:
     for index in range(len(scene.geoms)):
         geom, box = scene.geoms[index], scene.bounds[seen_by, index]
-        bound(scene.views[seen_by], geom, box)
+        centre, half = triple(0.0, 0.0, 0.0), extent_of(geom) * scale_of(geom)
+        if is_mesh(geom):
+            centre, half = vector(mesh_of(scene, geom).centre), vector(mesh_of(scene, geom).half)
+        bound(scene.views[seen_by], geom, centre, half, box)
         if seen_by >= FIRST_LIGHT and (geom.category == DECOR or not geom.castshadow):
             box[0], box[1] = FAR, -FAR
 
@@ -153,8 +160,11 @@ def _resolve(settings: Any, colours: Any, out: Any) -> None:
 @merged
 def _draw(scene: Scene, canvas: Canvas, eyes: Any, order: Any, in_colour: bool, out: Any) -> int:
     for index in range(len(scene.geoms)):
-        if scene.geoms[index].type not in SHAPES:
+        geom = scene.geoms[index]
+        if geom.type not in SHAPES and not (geom.type in MESHES and mesh_of(scene, geom).leaves):
             return index
+        if geom.type == SKIN:  # its vertices are in the world's space
+            geom.pos[0] = geom.pos[1] = geom.pos[2] = 0
     settings, camera = scene.settings, varying(CAMERA)
     aim_camera(scene.views[CAMERA], eyes, settings)
     count, mirror = _sort_out(scene, order)
@@ -186,14 +196,18 @@ def _entry_point() -> Any:
 
     def draw(
         settings: Any, geoms: Any, geom_count: int, lights: Any, light_count: int, eyes: Any,
-        textures: Any, texels: Any, views: Any, bounds: Any, order: Any,
-        depth: Any, owner: Any, colour: Any, queue: Any, lit: Any, in_colour: bool, out: Any,
+        textures: Any, texels: Any, stack: Any, views: Any, bounds: Any, order: Any,
+        table: Any, points: Any, looks: Any, boxes: Any, children: Any,
+        depth: Any, owner: Any, facet: Any, colour: Any, queue: Any, lit: Any,
+        in_colour: bool, out: Any,
     ) -> int:  # fmt: skip
         """Draws into `out`, or only into the canvas. Gives -1, or a geom that has no shape here."""
         _ = version
         geoms, lights = geoms[:geom_count], lights[:light_count]
-        scene = Scene(settings[0], geoms, lights, textures, texels, views, bounds)
-        return _draw(scene, Canvas(depth, owner, colour, queue, lit), eyes, order, in_colour, out)
+        meshes = Meshes(table, points, looks, boxes, children)
+        scene = Scene(settings[0], geoms, lights, textures, texels, meshes, stack, views, bounds)
+        canvas = Canvas(depth, owner, facet, colour, queue, lit)
+        return _draw(scene, canvas, eyes, order, in_colour, out)
 
     return kernel(draw, **OPTIONS)
 

@@ -280,6 +280,14 @@ def permute(_: Any, a: Any, indices: Any) -> Any:
 
 
 @_primitive
+def lowest_bit(_: Any, a: Any) -> Any:
+    """The place of a nonzero integer's lowest set bit."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(
+        values[0], cgutils.true_bit
+    )
+
+
+@_primitive
 def numbered(_: Any) -> Any:
     """Each lane's own number."""
     return _INTS(), lambda *_: _VECTORS[_INTS](list(range(WIDTH)))

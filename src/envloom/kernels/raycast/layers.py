@@ -14,18 +14,20 @@ from envloom.kernels.raycast.lanes import (
     where,
 )
 from envloom.kernels.raycast.maths import FAR, dot, vector
+from envloom.kernels.raycast.raster import rasterise
 from envloom.kernels.raycast.scene import (
     BOX,
     CAMERA,
     GLASS,
     MIRROR,
+    ONE_MESH,
     PER_TILE,
     PLANE,
     SAMPLES,
     Canvas,
     Scene,
 )
-from envloom.kernels.raycast.shapes import enter, localise
+from envloom.kernels.raycast.shapes import enter, is_mesh, localise
 from envloom.kernels.raycast.tiles import pixels_of, span, tiles_in
 from envloom.kernels.raycast.views import local_ray, local_rays, ray, sky_depth
 
@@ -80,14 +82,19 @@ def cover(scene: Scene, canvas: Canvas, seen_by: int, index: int, layer: int, mi
     if geom.type == PLANE and is_behind(view, geom) != is_behind(scene.views[CAMERA], geom):
         box[1] = 0.0  # MuJoCo draws only the side that faces the camera itself
     nearest_yet, depth, owner = canvas.depth[seen_by], canvas.depth[layer], canvas.owner[layer]
-    rays = local_rays(view, geom)
+    rays, of_triangles = local_rays(view, geom), is_mesh(geom)
+    if of_triangles:
+        rasterise(scene, canvas, seen_by, index)
     for row in span(box[2], box[3], settings.height):
         for column in span(box[0], box[1], settings.width):
             left, bottom = pixels_of(column, row)
             for sample in range(SAMPLES):
                 at = (row * columns + column) * PER_TILE + sample * WIDTH
                 x, y = left + settings.sample_x[sample], bottom + settings.sample_y[sample]
-                t = enter(geom, *local_ray(rays, x, y))
+                if of_triangles:
+                    t = load(canvas.depth[ONE_MESH], at)
+                else:
+                    t = enter(geom, *local_ray(rays, x, y))
                 old = load(nearest_yet, at)
                 hit = (t <= old) & (t >= view.near)
                 if seen_by == MIRROR:
@@ -98,3 +105,6 @@ def cover(scene: Scene, canvas: Canvas, seen_by: int, index: int, layer: int, mi
                 store(depth, at, where(hit, t, old))
                 others = load(owner, at) | (-1 if layer == GLASS else 0)
                 store(owner, at, where(hit, index, others))
+                if of_triangles:
+                    new, facets = load(canvas.facet[ONE_MESH], at), canvas.facet[layer]
+                    store(facets, at, where(hit, new, load(facets, at)))

@@ -24,7 +24,8 @@ from envloom.kernels.raycast.lanes import (
 )
 from envloom.kernels.raycast.maths import dot, inverse_root, power, unit, vector
 from envloom.kernels.raycast.scene import DIRECTIONAL, FIRST_LIGHT, PASSES, SPOT, Scene
-from envloom.kernels.raycast.shapes import enter, localise
+from envloom.kernels.raycast.shapes import enter, is_mesh, localise
+from envloom.kernels.raycast.triangles import blocks, mesh_of
 from envloom.kernels.raycast.views import project
 
 
@@ -80,12 +81,16 @@ def _in_shadow(scene: Scene, light: int, own: int, point: Triple, normal: Triple
     for index in range(len(scene.geoms)):
         near = (seen.x >= bounds[index, 0]) & (seen.x <= bounds[index, 1])
         near &= (seen.y >= bounds[index, 2]) & (seen.y <= bounds[index, 3]) & open_lanes
-        if index == own:
+        if index == own and not is_mesh(scene.geoms[index]):
             near &= negate(faces_light)
         if not bits(near):
             continue
         geom = scene.geoms[index]
         origin, heading = localise(geom, point, direction)
+        if is_mesh(geom):
+            root, lines = mesh_of(scene, geom).root, (origin, heading, start, 1.5 * texel)
+            open_lanes &= negate(blocks(scene.meshes, root, scene.stack, bits(near), *lines))
+            continue
         t = enter(geom, origin, heading)
         blocked = near & (t < -1.5 * texel)
         if bits(blocked & (t < start)):

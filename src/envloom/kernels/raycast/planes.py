@@ -32,7 +32,7 @@ from envloom.kernels.raycast.lanes import (
 from envloom.kernels.raycast.lighting import add_passes, light_points
 from envloom.kernels.raycast.maths import FAR, rotate, vector
 from envloom.kernels.raycast.scene import PATCH, PER_TILE, SAMPLES, Canvas, Coat, Scene
-from envloom.kernels.raycast.textures import repeated, sample
+from envloom.kernels.raycast.textures import projected, repeated, sample
 from envloom.kernels.raycast.tiles import lay, pack, pixels_of, span, tiles_in
 from envloom.kernels.raycast.views import local_ray, local_rays
 
@@ -93,6 +93,8 @@ def _surface(scene: Scene, geom: Any, point: Triple) -> Triple:
         u = fused(point.x, 0.5 / width, 0.5) if width > 0 else point.x * 0.5
         v = fused(point.y, -0.5 / length, 0.5) if length > 0 else point.y * -0.5
         at = repeated(geom, u, v) - (0.0 if width > 0 and length > 0 else 0.5)
+        if scene.settings.projects_textures:
+            at = projected(geom, point, True)
     # Pixels share their rate of change in squares of four.
     first = numbered() & 0b1010
     base = permute(at, first)

@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envloom.kernels.raycast.lanes import WIDTH
+from envloom.kernels.raycast.meshes import Meshes
 
 PLANE, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX = 0, 2, 3, 4, 5, 6
 SHAPES = (PLANE, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX)
+HEIGHT_FIELD, MESH, DISTANCE_FIELD, SKIN = 1, 7, 8, 106
+MESHES = (HEIGHT_FIELD, MESH, DISTANCE_FIELD, SKIN)
 DECOR = 4
 SPOT, DIRECTIONAL = 0, 1
 MAX_LIGHTS = 8
@@ -21,6 +24,7 @@ MAX_SIDE = TILE << 11  # a sample's place is packed into 31 bits
 CAMERA, MIRROR, FIRST_LIGHT = 0, 1, 2
 # Each of the first two has a layer of samples. A third holds one transparent geom at a time.
 GLASS = 2
+ONE_MESH = 3  # what a mesh would cover if it were alone
 
 # Lit points: a triangle's three corners, and a patch of a plane's vertices.
 PATCH, LIT_SLOTS = 3, 4
@@ -31,7 +35,9 @@ SKY_RADIUS = 0.7  # of the far plane's distance; also half the height of the sky
 SETTINGS = np.dtype(
     [
         *((name, np.int32) for name in ("height", "width", "slices", "stacks", "quads")),
-        *((name, np.int32) for name in ("sky", "shadow_size")),
+        *((name, np.int32) for name in ("sky", "shadow_size", "first_field", "first_skin")),
+        ("projects_textures", np.int32),  # along z on to every shape, as MuJoCo 3 does
+        ("small", np.float32),
         *((name, np.float32) for name in ("shadow_clip", "shadow_scale", "haze")),
         ("haze_rgb", np.float32, 3),
         ("sample_x", np.float32, SAMPLES),
@@ -59,6 +65,8 @@ class Scene(NamedTuple):
     lights: Any
     textures: Any
     texels: Any
+    meshes: Meshes
+    stack: Any  # for walking a mesh's tree
     views: Any
     bounds: Any  # [view, geom]: the least and greatest x, then y
 
@@ -79,6 +87,7 @@ class Canvas(NamedTuple):
 
     depth: Any
     owner: Any  # the geom that each sample sees, or -1
+    facet: Any  # where that is a mesh, its triangle
     colour: Any  # red, green and blue at ten bits each, so that four samples add without a carry
     queue: Any
     lit: Any  # by slot, then pass, then channel, then lane
@@ -91,8 +100,9 @@ def samples_in(height: int, width: int) -> int:
 def new_canvas(size: int) -> Canvas:
     """For pictures of up to this many samples. Colours end with room for unwanted writes."""
     return Canvas(
-        _aligned(3 * size, np.float32).reshape(3, size),
+        _aligned(4 * size, np.float32).reshape(4, size),
         _aligned(3 * size, np.int32).reshape(3, size),
+        _aligned(4 * size, np.int32).reshape(4, size),
         _aligned(size + WIDTH, np.int32),
         _aligned(size + WIDTH, np.int32),
         _aligned(LIT_SLOTS * PASSES * 3 * WIDTH, np.float32),

@@ -16,13 +16,18 @@ from envloom.kernels.raycast.lanes import (
     where,
 )
 from envloom.kernels.raycast.maths import FAR, dot, unrotate, vector
-from envloom.kernels.raycast.scene import BOX, CAPSULE, CYLINDER, PLANE
+from envloom.kernels.raycast.scene import BOX, CAPSULE, CYLINDER, HEIGHT_FIELD, PLANE
+
+
+@inlined
+def is_mesh(geom: Any) -> bool:
+    return bool(geom.type > BOX or geom.type == HEIGHT_FIELD)
 
 
 @inlined
 def scale_of(geom: Any) -> Triple:
-    """A plane keeps its size, and a capsule its proportions."""
-    if geom.type == PLANE:
+    """A plane or a mesh keeps its size, and a capsule its proportions."""
+    if geom.type == PLANE or is_mesh(geom):
         return triple(1.0, 1.0, 1.0)
     return triple(geom.size[0], geom.size[1], geom.size[0 if geom.type == CAPSULE else 2])
 

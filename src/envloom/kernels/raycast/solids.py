@@ -43,9 +43,10 @@ from envloom.kernels.raycast.scene import (
     Coat,
     Scene,
 )
-from envloom.kernels.raycast.shapes import localise, scale_of
-from envloom.kernels.raycast.textures import repeated, sample
+from envloom.kernels.raycast.shapes import is_mesh, localise, scale_of
+from envloom.kernels.raycast.textures import projected, repeated, sample
 from envloom.kernels.raycast.tiles import lay, pack, span, tiles_in
+from envloom.kernels.raycast.triangles import facet_of
 from envloom.kernels.raycast.views import project, ray
 
 _ALL_SAMPLES = (1 << SAMPLES) - 1
@@ -57,9 +58,14 @@ _BIT_COUNTS = _BYTES.sum(axis=1, dtype=np.int32)
 
 
 @inlined
-def _texture_place(geom: Any, texture: Any, corner: Corner) -> Triple:
+def _texture_place(settings: Any, geom: Any, texture: Any, corner: Corner) -> Triple:
     if texture.is_cube:
         return corner.cube * vector(geom.size) if geom.texuniform else corner.cube
+    if is_mesh(geom) and geom.texcoord:
+        if settings.projects_textures:
+            return triple(corner.u, corner.v, 0.0)
+    elif is_mesh(geom) or settings.projects_textures:
+        return projected(geom, corner.cube, is_mesh(geom))
     return repeated(geom, corner.u, corner.v)
 
 
@@ -86,11 +92,16 @@ def _light(scene: Scene, coat: Coat, lit: Any, slot: int, corner: Corner) -> tup
 
 
 @merged
-def _shade(scene: Scene, coat: Coat, lit: Any, x: Lanes, y: Lanes, depth: Lanes) -> Triple:
-    """Colours for the samples at (x, y), which see the geom at these depths."""
+def _shade(
+    scene: Scene, coat: Coat, lit: Any, x: Lanes, y: Lanes, depth: Lanes, triangles: Lanes
+) -> Triple:
+    """Colours for the samples at (x, y), which see these triangles of a mesh, or these depths."""
     geom, view = scene.geoms[coat.geom], scene.views[coat.seen_by]
-    start, heading = localise(geom, *ray(view, x, y))
-    a, b, c = facet_at(geom, fused(heading, depth, start), scene.settings)
+    if is_mesh(geom):
+        a, b, c = facet_of(scene.meshes, geom, triangles)
+    else:
+        start, heading = localise(geom, *ray(view, x, y))
+        a, b, c = facet_at(geom, fused(heading, depth, start), scene.settings)
     origin, outwards = _light(scene, coat, lit, varying(0), a)
     side = _light(scene, coat, lit, varying(1), b)[0] - origin
     other_side = _light(scene, coat, lit, varying(2), c)[0] - origin
@@ -103,9 +114,9 @@ def _shade(scene: Scene, coat: Coat, lit: Any, x: Lanes, y: Lanes, depth: Lanes)
     surface = triple(255.0, 255.0, 255.0)
     if geom.texid >= 0:
         texture = scene.textures[geom.texid]
-        first = _texture_place(geom, texture, a)
-        to_b = _texture_place(geom, texture, b) - first
-        to_c = _texture_place(geom, texture, c) - first
+        first = _texture_place(scene.settings, geom, texture, a)
+        to_b = _texture_place(scene.settings, geom, texture, b) - first
+        to_c = _texture_place(scene.settings, geom, texture, c) - first
         # Pixels share their rate of change in squares of four.
         left, bottom = floor(x * 0.5) * 2.0 + 0.5, floor(y * 0.5) * 2.0 + 0.5
         b0, c0 = _weights(view, plane, left, bottom)
@@ -149,6 +160,22 @@ def _enqueue(queue: Any, count: int, tile: int, chosen: int, masks: Lanes) -> in
     return count
 
 
+@inlined
+def _enqueue_by_triangle(
+    queue: Any, count: int, tile: int, masks: Lanes, facets: Any, start: int
+) -> int:
+    """A pixel's samples get one colour for each triangle that they see."""
+    for number in range(SAMPLES):
+        leads, triangles = (masks & (1 << number)) > 0, load(facets, start + number * WIDTH)
+        alike = masks & 0
+        for other in range(number, SAMPLES):
+            alike |= where(leads & (load(facets, start + other * WIDTH) == triangles), 1 << other, 0)
+        alike &= masks
+        count = _enqueue(queue, count, tile, bits(leads), alike)
+        masks -= alike
+    return count
+
+
 @routine
 def _fill_queue(scene: Scene, canvas: Canvas, coat: Coat) -> int:
     """Lists what to shade: a tile's row and column, a mask of samples, and their pixel."""
@@ -163,6 +190,10 @@ def _fill_queue(scene: Scene, canvas: Canvas, coat: Coat) -> int:
             if not bits(masks > 0):
                 continue
             tile, shared = row << 19 | column << 8, bits(masks >= fewest)
+            if is_mesh(scene.geoms[coat.geom]):
+                facets = canvas.facet[coat.layer]
+                count = _enqueue_by_triangle(canvas.queue, count, tile, masks, facets, start)
+                continue
             count = _enqueue(canvas.queue, count, tile, shared, masks)
             for number in range(SAMPLES):
                 own = masks & (1 << number)
@@ -175,20 +206,23 @@ def paint_solid(scene: Scene, canvas: Canvas, coat: Coat) -> None:
     settings, queue, colours = scene.settings, canvas.queue, canvas.colour
     count, depth = _fill_queue(scene, canvas, coat), canvas.depth[coat.layer]
     covers_colour = coat.layer == GLASS or scene.geoms[coat.geom].type == BOX  # maybe the mirror
+    of_triangles = is_mesh(scene.geoms[coat.geom])
     for first in range(0, count, WIDTH):
         code = where(numbered() < count - first, load(queue, first), queue[first])
         rows, columns = code >> 19, (code >> 8) & 2047
         places = (rows * tiles_in(settings.width) + columns) * PER_TILE + (code & 15)
-        middle, shares = triple(0.0, 0.0, 0.0), floats(0.0)
+        middle, shares, last = triple(0.0, 0.0, 0.0), floats(0.0), places
         for number in range(SAMPLES):
             has, t = (code & (16 << number)) > 0, gather(depth, places + number * WIDTH)
             middle += where(
                 has, triple(settings.sample_x[number], settings.sample_y[number], t), 0.0
             )
             shares += where(has, 1.0, 0.0)
+            last = where(has, places + number * WIDTH, last)
         middle *= 1.0 / shares
         x, y = columns * TILE + (code & 3) + middle.x, rows * TILE + ((code >> 2) & 3) + middle.y
-        colour = _shade(scene, coat, canvas.lit, x, y, middle.z)
+        triangles = gather(canvas.facet[coat.layer], last) if of_triangles else last
+        colour = _shade(scene, coat, canvas.lit, x, y, middle.z, triangles)
         packed = pack(colour)
         for number in range(SAMPLES):
             at = where((code & (16 << number)) > 0, places + number * WIDTH, len(colours) - 1)

@@ -106,6 +106,14 @@ def repeated(geom: Any, u: Lanes, v: Lanes) -> Triple:
     return triple(u * across, v * down, 0.0)
 
 
+@inlined
+def projected(geom: Any, point: Triple, in_metres: bool) -> Triple:
+    """The place in a 2D texture that is cast along z, for a point in metres or on a unit shape."""
+    width = geom.size[0] if in_metres and geom.size[0] > 0 else 1.0
+    length = geom.size[1] if in_metres and geom.size[1] > 0 else 1.0
+    return repeated(geom, point.x * (0.5 / width), point.y * (-0.5 / length)) - 0.5
+
+
 @routine
 def sample(texture: Any, texels: Any, at: Triple, along_x: Triple, along_y: Triple) -> Triple:
     """The colour, from 0 to 255, given how the place changes from one pixel to the next."""

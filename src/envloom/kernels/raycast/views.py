@@ -20,7 +20,7 @@ from envloom.kernels.raycast.lanes import (
 )
 from envloom.kernels.raycast.maths import FAR, cross, dot, keep, rotate, vector
 from envloom.kernels.raycast.scene import DIRECTIONAL, SKY_RADIUS
-from envloom.kernels.raycast.shapes import extent_of, localise, scale_of
+from envloom.kernels.raycast.shapes import localise
 
 
 @inlined
@@ -122,11 +122,11 @@ def aim_light(view: Any, light: Any, camera: Any, settings: Any) -> None:
 
 
 @routine
-def bound(view: Any, geom: Any, out: Any) -> None:
-    """A rectangle of the view that holds the geom. It is empty if the geom is behind the eye."""
+def bound(view: Any, geom: Any, centre: Triple, half: Triple, out: Any) -> None:
+    """A rectangle of the view that holds a box around the geom. Behind the eye, it is empty."""
     n = numbered()
     signs = triple(n & 1, (n >> 1) & 1, (n >> 2) & 1) * 2.0 - 1.0
-    offsets = rotate(geom.mat, signs * extent_of(geom) * scale_of(geom))
+    offsets = rotate(geom.mat, fused(signs, half, centre))
     corners = project(view, vector(geom.pos) + offsets)
     out[0], out[1], out[2], out[3] = FAR, -FAR, FAR, -FAR
     if not bits(corners.z > view.near):

@@ -29,7 +29,7 @@ def _hint_at_ray_caster(device: str) -> None:
 class GlRenderer:
     def __init__(self, model: Any, height: int, width: int) -> None:
         self._context = shared_context()
-        if _SOFTWARE.search(self._context.device) and not (model.nmesh or model.nhfield):
+        if _SOFTWARE.search(self._context.device) and not model.nflex:
             _hint_at_ray_caster(self._context.device)
         self._model = model
         self._viewport = mujoco.MjrRect(0, 0, width, height)

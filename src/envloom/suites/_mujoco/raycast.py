@@ -1,7 +1,5 @@
 """MuJoCo's scene, drawn without OpenGL."""
 
-import ctypes
-import functools
 import hashlib
 import threading
 from typing import Any
@@ -12,22 +10,22 @@ from envloom.errors import RefusedOptionError
 from envloom.kernels.raycast import frame, textures
 from envloom.kernels.raycast import scene as layout
 from envloom.suites._mujoco.loading import import_mujoco
+from envloom.suites._mujoco.scene_records import SceneRecords
+from envloom.suites._mujoco.surfaces import Surfaces
 
 mujoco = import_mujoco()
 
 # Where in a pixel OpenGL puts its four samples.
 _SAMPLE_X, _SAMPLE_Y = (0.375, 0.875, 0.125, 0.625), (0.125, 0.375, 0.625, 0.875)
-_NUMBERS = {"int": np.int32, "float": np.float32, "mjtByte": np.uint8, "char": np.uint8}
 _SHOWN_GROUPS = 3
-_KINDS = {"mesh": "mesh", "hfield": "height field", "sdf": "signed distance field"}
-_EVERYTHING = int(mujoco.mjtCatBit.mjCAT_ALL)
+_STACK = 128  # fifteen siblings wait at each level of a mesh's tree, which has at most seven
 _NO_PICTURE = np.empty((0, 0, 3), np.uint8)
 _thread = threading.local()
 _packed: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
 
 
 class RayCaster:
-    """Draws one model at one size. As with OpenGL, its textures are read only once."""
+    """Draws one model at one size. As with OpenGL, its textures and meshes are read only once."""
 
     def __init__(self, model: Any, height: int, width: int) -> None:
         if not (0 < height <= layout.MAX_SIDE and 0 < width <= layout.MAX_SIDE):
@@ -39,18 +37,17 @@ class RayCaster:
         self._model, self._shape = model, (height, width)
         self._samples = layout.samples_in(height, width)
         capacity = 1000 + model.ngeom + model.nsite
-        self._scene = scene = mujoco.MjvScene(model, capacity)
-        scene.ngeom = 1  # the bindings show only the geoms in use
-        self._geoms = _records("mjvGeom", scene.geoms[0], capacity)
-        self._lights = _records("mjvLight", scene.lights[0], layout.MAX_LIGHTS)
-        self._settings = _settings(model, height, width)
+        self._records = SceneRecords(model, capacity)
+        self._surfaces = Surfaces(model, self._records.scene)
+        self._settings = _settings(model, self._surfaces, height, width)
         self._centres = self._settings.copy()
         self._centres["sample_x"] = self._centres["sample_y"] = 0.5
         self._centres["sky"] = -1
         views = layout.FIRST_LIGHT + layout.MAX_LIGHTS
         self._arguments = (
-            _records("mjvGLCamera", scene.camera[0], 2),
+            self._records.eyes,
             *_textures(model),
+            np.zeros(_STACK, np.int32),
             np.zeros(views, layout.VIEW),
             np.zeros((views, capacity, 4), np.float32),
             np.zeros(capacity, np.intp),
@@ -74,7 +71,7 @@ class RayCaster:
     def segmentation(self, data: Any, camera: Any, options: Any) -> np.ndarray:
         """Each pixel's object id and `mjtObj` type as int32, or -1 twice for the background."""
         canvas = self._draw(data, camera, options, self._centres)
-        geoms = self._geoms[: self._scene.ngeom]
+        geoms = self._records.geoms[: self._records.scene.ngeom]
         labels = np.full((len(geoms) + 1, 2), -1, np.int32)
         labels[:-1, 0], labels[:-1, 1] = geoms["objid"], geoms["objtype"]
         return np.asarray(labels[self._first_samples(canvas.owner)])
@@ -82,22 +79,23 @@ class RayCaster:
     def _draw(
         self, data: Any, camera: Any, options: Any, settings: Any, out: Any = _NO_PICTURE
     ) -> layout.Canvas:
-        scene = self._scene
-        # Or an endless plane would be centred on the last frame's camera, altering this one.
-        mujoco.mjv_updateCamera(self._model, data, camera, scene)
-        mujoco.mjv_updateScene(self._model, data, options, None, camera, _EVERYTHING, scene)
+        scene = self._records.scene
+        self._records.update(data, camera, options)
+        self._surfaces.follow()
         return self._trace(settings, scene.ngeom, min(scene.nlight, layout.MAX_LIGHTS), out)
 
     def _trace(self, settings: Any, geoms: int, lights: int, out: Any) -> layout.Canvas:
-        canvas = _canvas(self._samples)
-        refused = frame.draw(
-            *(settings, self._geoms, geoms, self._lights, lights),
-            *(*self._arguments, *canvas, out is not _NO_PICTURE, out),
-        )
-        if refused >= 0:
-            geom = self._scene.geoms[refused]
-            raise _refusal([_describe(self._model, geom.type, geom.objtype, geom.objid)])
-        return canvas
+        canvas, records = _canvas(self._samples), self._records
+        while True:
+            unknown = frame.draw(
+                *(settings, records.geoms, geoms, records.lights, lights, *self._arguments),
+                *(*self._surfaces.meshes, *canvas, out is not _NO_PICTURE, out),
+            )
+            if unknown < 0:
+                return canvas
+            if not self._surfaces.hold(records.geoms[:geoms]):
+                geom = records.scene.geoms[unknown]
+                raise _refusal(self._model, geom.type, geom.objtype, geom.objid)
 
     def _first_samples(self, layers: np.ndarray) -> np.ndarray:
         (height, width), side = self._shape, layout.TILE
@@ -115,26 +113,7 @@ def _canvas(samples: int) -> layout.Canvas:
     return canvas
 
 
-@functools.cache
-def _record_type(struct: str) -> np.dtype[Any]:
-    from mujoco.introspect.structs import STRUCTS
-
-    fields = []
-    for field in STRUCTS[struct].fields:
-        element = getattr(field.type, "inner_type", field.type)
-        fields.append((field.name, _NUMBERS[element.name], getattr(field.type, "extents", ())))
-    return np.dtype(fields, align=True)
-
-
-def _records(struct: str, first: Any, count: int) -> np.ndarray:
-    """The C array that starts at `first`, in place: the bindings take 1 µs for each field."""
-    dtype: Any = _record_type(struct)
-    address = first.pos.ctypes.data - dtype.fields["pos"][1]
-    memory = (ctypes.c_char * (count * dtype.itemsize)).from_address(address)
-    return np.frombuffer(memoryview(memory), dtype)
-
-
-def _settings(model: Any, height: int, width: int) -> np.ndarray:
+def _settings(model: Any, surfaces: Surfaces, height: int, width: int) -> np.ndarray:
     quality, scales = model.vis.quality, model.vis.map
     skies = np.flatnonzero(model.tex_type == int(mujoco.mjtTexture.mjTEXTURE_SKYBOX))
     values = {
@@ -144,6 +123,10 @@ def _settings(model: Any, height: int, width: int) -> np.ndarray:
         "stacks": quality.numstacks,
         "quads": quality.numquads,
         "sky": skies[0] if len(skies) else -1,
+        "first_field": surfaces.first_field,
+        "first_skin": surfaces.first_skin,
+        "projects_textures": mujoco.__version__.startswith("3."),
+        "small": 25,
         "shadow_size": quality.shadowsize,
         "shadow_clip": model.stat.extent * scales.shadowclip,
         "shadow_scale": scales.shadowscale,
@@ -162,7 +145,7 @@ def _textures(model: Any) -> tuple[np.ndarray, np.ndarray]:
     """Copies of a model share these: dm_control's sky alone takes 20 MB."""
     digest = hashlib.sha256(model.tex_data)
     for name in ("type", "height", "width", "nchannel", "colorspace"):
-        digest.update(getattr(model, f"tex_{name}"))
+        digest.update(getattr(model, f"tex_{name}", b""))
     key = digest.digest()
     if key not in _packed:
         if len(_packed) >= 4:
@@ -178,7 +161,8 @@ def _image(model: Any, index: int) -> tuple[np.ndarray, bool]:
     image = np.ascontiguousarray(np.broadcast_to(image[..., :3], (height, width, 3)))
     if model.tex_type[index] != int(mujoco.mjtTexture.mjTEXTURE_2D):
         return image.reshape(-1, width, width, 3), True
-    if model.tex_colorspace[index] == int(mujoco.mjtColorSpace.mjCOLORSPACE_SRGB):
+    spaces = getattr(model, "tex_colorspace", None)  # MuJoCo 3.3 has none
+    if spaces is not None and spaces[index] == int(mujoco.mjtColorSpace.mjCOLORSPACE_SRGB):
         level = np.arange(256) / 255
         linear = np.where(level <= 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)
         image = np.rint(linear * 255).astype(np.uint8)[image]
@@ -186,31 +170,15 @@ def _image(model: Any, index: int) -> tuple[np.ndarray, bool]:
 
 
 def _check_drawable(model: Any) -> None:
-    """Hidden collision meshes do no harm. If an option shows one, the frame is refused instead."""
-    kinds, objects = mujoco.mjtGeom, mujoco.mjtObj
-    shown = (model.geom_group < _SHOWN_GROUPS) & (model.geom_rgba[:, 3] > 0)
-    found = [
-        (model.geom_type[index], objects.mjOBJ_GEOM, index)
-        for index in np.flatnonzero(shown & ~np.isin(model.geom_type, layout.SHAPES))
-    ]
-    for kind, owner, groups in (
-        (kinds.mjGEOM_SKIN, objects.mjOBJ_SKIN, model.skin_group),
-        (kinds.mjGEOM_FLEX, objects.mjOBJ_FLEX, model.flex_group),
-    ):
-        found += [(kind, owner, index) for index in np.flatnonzero(groups < _SHOWN_GROUPS)]
-    if found:
-        raise _refusal([_describe(model, *map(int, each)) for each in found])
+    """A hidden flex does no harm. If an option shows one, the frame is refused instead."""
+    for index in np.flatnonzero(model.flex_group < _SHOWN_GROUPS):
+        raise _refusal(model, mujoco.mjtGeom.mjGEOM_FLEX, mujoco.mjtObj.mjOBJ_FLEX, int(index))
 
 
-def _describe(model: Any, kind: int, owner: int, index: int) -> str:
+def _refusal(model: Any, kind: int, owner: int, index: int) -> RefusedOptionError:
     word = mujoco.mjtGeom(kind).name.removeprefix("mjGEOM_").lower()
     name = mujoco.mj_id2name(model, owner, index) if index >= 0 else None
-    return f"the {_KINDS.get(word, word)} {repr(name) if name else f'number {index}'}"
-
-
-def _refusal(things: list[str]) -> RefusedOptionError:
-    more = f" and {len(things) - 3} more" if len(things) > 3 else ""
     return RefusedOptionError(
-        f"renderer='raycast' cannot draw {', '.join(things[:3])}{more}. It draws planes, spheres, "
-        "capsules, ellipsoids, cylinders and boxes. Use renderer='gl' for this model."
+        f"renderer='raycast' cannot draw the {word} {repr(name) if name else f'number {index}'}. "
+        "It draws geoms, sites, tendons and skins. Use renderer='gl' for this model."
     )
