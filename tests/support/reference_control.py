@@ -24,6 +24,9 @@ def scaled(protocol, action, spec):
     low, high = spec.minimum.astype(np.float32), spec.maximum.astype(np.float32)
     if high.max() >= 1e10:  # how MuJoCo writes "no bound"
         return action
+    if protocol == "dreamerv3":
+        unit = np.clip(action, -1, 1).astype(np.float32)
+        return (unit + 1) / 2 * (spec.maximum - spec.minimum) + spec.minimum
     if protocol == "dreamer":
         return (action + 1) / 2 * (high - low) + low
     if protocol == "drqv2":

@@ -173,7 +173,7 @@ def _given(
         extra.append(key)
     # None leaves a common option alone, but is a value like any other to a simulator.
     given = {k: v for k, v in merged.items() if v is not None or k not in _COMMON_KEYS}
-    return given, extra
+    return given | suite.implied_options(task.name, given), extra
 
 
 def _mode(given: Mapping[str, Any], extra: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from envloom.core.batched_path import BatchedPath
@@ -84,6 +84,14 @@ class Suite(abc.ABC):
     def files(self, recipe: Recipe) -> Sequence[str]:
         """The paths of users' files whose contents shape results. A plan records their digests."""
         return ()
+
+    def implied_options(self, task: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The options that follow from those given, and apply as if they had been given too."""
+        return {}
+
+    def screen_keys(self, recipe: Recipe) -> Sequence[str]:
+        """Where the observation is a dict, the entries to which image options apply."""
+        return () if self.screen_key is None else (self.screen_key,)
 
     def configure(self, task: str, settings: Any, options: dict[str, Any]) -> Settings:
         """Remove from `options` those that need this suite's own handling, and apply them.

@@ -25,7 +25,7 @@ from envloom.multiagent.stages import for_team, team_above
 from envloom.records.monitor import Monitor
 from envloom.records.video import VideoPipeline
 from envloom.stages import Stack
-from envloom.stages.entry import on_entry
+from envloom.stages.entry import on_entries
 from envloom.suites.gym.simulator import GymSimulator
 
 if TYPE_CHECKING:
@@ -181,11 +181,11 @@ def chain_of(plan: Plan, template: DynamicsSimulator) -> "Chain":
 
 def arranged_stages(plan: Plan, simulator: Simulator) -> list[Stage]:
     """What is bound for the plan's stages, where there are several agents or entries."""
-    screen = plan.suite.screen_key
+    screens = plan.suite.screen_keys(plan.recipe)
     if isinstance(simulator, TeamSimulator):
         return for_team(plan.stages, simulator)
-    if screen is not None and isinstance(simulator.observation_space, gymnasium.spaces.Dict):
-        return on_entry(screen, plan.stages)
+    if screens and isinstance(simulator.observation_space, gymnasium.spaces.Dict):
+        return on_entries(screens, plan.stages)
     return list(plan.stages)
 
 

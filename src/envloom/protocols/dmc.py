@@ -51,6 +51,22 @@ DREAMER = Protocol(
     quirks=("It shows the frame or the state dict, where the original gives both.",),
 )
 
+DREAMERV3 = Protocol(
+    name="dreamerv3",
+    suite="dmc",
+    source=Source("danijar/dreamerv3", "e3f0224869"),
+    fidelity="live",
+    simulator={"pixels": True, "size": (64, 64), "flatten": False, "action_scaling": "dreamerv3"},
+    stages=(),
+    by_pixels={False: (Float32(),)},
+    quirks=(
+        "It shows the frame, as dmc_vision does, or the state dict, as dmc_proprio does. For "
+        "both, add observe=['state', 'pixels'] and extra_stages=['Float32'].",
+        "Rewards are float64, where the original rounds them to float32.",
+        "lqr's actions are clipped but not scaled, where the original takes them to ±1e10.",
+    ),
+)
+
 TDMPC2 = Protocol(
     name="tdmpc2",
     suite="dmc",
@@ -62,4 +78,4 @@ TDMPC2 = Protocol(
     quirks=("The tasks that it adds to dm_control's, such as walker-run-backwards, are absent.",),
 )
 
-PROTOCOLS = (DMC2GYM, EFFICIENTZERO, DRQV2, DREAMER, TDMPC2)
+PROTOCOLS = (DMC2GYM, EFFICIENTZERO, DRQV2, DREAMER, DREAMERV3, TDMPC2)

@@ -1,4 +1,4 @@
-"""Image stages over one entry of a dict observation."""
+"""Image stages over entries of a dict observation."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,21 +7,24 @@ from gymnasium import spaces
 
 from envloom.core.simulator import Layer, ResetOptions, Transition
 from envloom.core.stage import Role, Stage
+from envloom.errors import RefusedOptionError
 from envloom.stages.history import Stack
 from envloom.stages.repeat import Repeat
 
 
-def on_entry(key: str, stages: Sequence[Stage]) -> list[Stage]:
-    """The stages, with those for images applied to `key` alone. A stack takes every entry."""
+def on_entries(keys: Sequence[str], stages: Sequence[Stage]) -> list[Stage]:
+    """The stages, with those for images applied to `keys` alone. A stack takes every entry."""
 
-    def placed(stage: Stage) -> Stage:
+    def placed(stage: Stage) -> list[Stage]:
         if isinstance(stage, Stack):
-            return stage.replace(axis="auto")
+            return [stage.replace(axis="auto")]
         is_for_images = stage.role is not None and Role.CROP <= stage.role <= Role.NORMALIZE
         pools = stage.role is Role.REPEAT and not isinstance(stage, Repeat)
-        return _OnEntry(key, stage) if is_for_images or pools else stage
+        if pools and len(keys) != 1:
+            raise RefusedOptionError(f"{type(stage).__name__} pools one image, not {len(keys)}.")
+        return [_OnEntry(key, stage) for key in keys] if is_for_images or pools else [stage]
 
-    return [placed(stage) for stage in stages]
+    return [each for stage in stages for each in placed(stage)]
 
 
 class _Entry(Layer):

@@ -1,5 +1,6 @@
 """Stages that change the numbers of an observation, whatever its shape."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -52,12 +53,26 @@ class Truncate(_Rising):
 
 
 class Float32(_Rising):
-    """Rounds the observation to float32."""
+    """Rounds the observation to float32, or those entries of a dict that are float64."""
 
     role: ClassVar[Role | None] = None
 
+    def output_space(self, space: Space) -> Space:
+        if isinstance(space, spaces.Dict):
+            return spaces.Dict(list(_on_doubles(self.output_space, space.spaces).items()))
+        return super().output_space(space)
+
     def apply(self, observation: Any) -> Any:
+        if isinstance(observation, dict):
+            return _on_doubles(self.apply, observation)
         return observation.astype(np.float32)
+
+
+def _on_doubles(change: Callable[[Any], Any], parts: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: change(part) if getattr(part, "dtype", None) == "float64" else part
+        for key, part in parts.items()
+    }
 
 
 class RamBits(Filter):

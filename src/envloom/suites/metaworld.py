@@ -16,7 +16,7 @@ from envloom.core.simulator import ResetOptions, Simulator, Transition
 from envloom.core.suite import Recipe, Settings
 from envloom.errors import ConfigError
 from envloom.suites._metaworld_shortcuts import take_shortcuts
-from envloom.suites._time_limit import TimeLimitedSuite
+from envloom.suites._mujoco.observing import Cameras, Kinds, ObservingSuite, Picture, entries_of
 from envloom.support.extras import install_command
 from envloom.support.values import Count, Natural, Size, fold
 
@@ -49,11 +49,16 @@ class MetaWorldSettings(Settings):
     pixels: bool = False
     size: Size = (84, 84)
     camera: str = "corner2"
+    renderer: Literal["gl", "raycast"] = "gl"
+    observe: Kinds | None = None
+    """Observe a dict of these."""
+    cameras: Cameras | None = None
+    """Observe a dict with each picture from each of these."""
 
 
 class MetaWorldSimulator(Simulator):
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 80}
-    exposed: ClassVar[tuple[str, ...]] = ("game",)
+    exposed: ClassVar[tuple[str, ...]] = ("game", "render_depth", "render_segmentation")
 
     def __init__(self, task: str, settings: MetaWorldSettings, render_mode: str | None) -> None:
         from envloom.suites._mujoco.cameras import control_view, open_renderer
@@ -73,19 +78,28 @@ class MetaWorldSimulator(Simulator):
         self.action_space = game.action_space
         # The bounds of the goal differ from task to task, and tasks are to share a batch.
         self.observation_space = spaces.Box(-np.inf, np.inf, (_STATE_SIZE,), np.float64)
-        if settings.pixels:
+        self._entries = entries_of(settings)
+        if self._entries is not None:
+            self.observation_space = self._entries.space(self.observation_space, settings.size)
+        elif settings.pixels:
             self.observation_space = spaces.Box(0, 255, (*settings.size, 3), np.uint8)
-        self._view, self._renderer = control_view(game.model, settings.camera), None
-        camera = game.data.camera(self._view.camera.fixedcamid)
-        self._is_upside_down = camera.name.startswith("corner") and camera.xmat[7] < 0  # its up's z
+        cameras = (settings.camera, *(settings.cameras or ()))
+        self._views = {camera: control_view(game.model, camera) for camera in cameras}
+        self._upside_down = {
+            camera
+            for camera, view in self._views.items()
+            if _is_upside_down(game.data, view.camera)
+        }
+        self._renderer = None
         if settings.pixels or render_mode:
             size = settings.size if settings.pixels else _RENDER_SIZE
-            self._renderer = open_renderer("gl", game.model, *size)
+            self._renderer = open_renderer(settings.renderer, game.model, *size)
         self._unprofiled = Unprofiled()
         self._physics = SavedPhysics(game.model, game.data)
         self.rng = np.random.default_rng()
         self._goals: list[np.ndarray] = []
-        self._seen: Any = None
+        self._state: np.ndarray | None = None
+        self._seen: Any = None  # empty until the step's pictures are drawn
         self._info: dict[str, Any] = {}
         self._unplayed = self._save_game()
 
@@ -96,9 +110,8 @@ class MetaWorldSimulator(Simulator):
                 self._begin(int(self.rng.integers(2**32)) if seed is None else seed)
             if self._goals:
                 game._last_rand_vec = self._goals[self.rng.choice(_GOALS)].copy()
-            self._seen, _ = game.reset()
-        if self._settings.pixels:
-            self._seen = self._frame()
+            self._state, _ = game.reset()
+        self._seen = self._observation()
         if self._settings.zero_action_start:
             game.step(np.zeros(4))
         self._info = {}
@@ -108,16 +121,16 @@ class MetaWorldSimulator(Simulator):
 
     def step(self, action: Any) -> Transition:
         with self._unprofiled:
-            state, reward, _, truncated, info = self.game.step(np.asarray(action))
+            self._state, reward, _, truncated, info = self.game.step(np.asarray(action))
         had_succeeded = self._settings.success == "any" and self._info.get("is_success", False)
         self._info = {key: float(value) for key, value in info.items()}
         self._info["is_success"] = had_succeeded or bool(info["success"])
-        self._seen = () if self._settings.pixels else state
+        self._seen = () if self._settings.pixels else self._observation()
         return float(reward), False, truncated
 
     def observe(self) -> Any:
         if not len(self._seen):
-            self._seen = self._frame()
+            self._seen = self._observation()
         return self._seen
 
     def info(self) -> dict[str, Any]:
@@ -129,7 +142,15 @@ class MetaWorldSimulator(Simulator):
     def render(self) -> Any:
         return self._frame() if self.render_mode else None
 
+    def render_depth(self) -> np.ndarray:
+        return self._picture(Picture("depth", None))
+
+    def render_segmentation(self) -> np.ndarray:
+        return self._picture(Picture("segmentation", None))
+
     def save(self) -> Any:
+        if self._entries is not None and self._seen is not None:
+            self.observe()  # the state is kept only there
         own = copy.deepcopy([self.rng, self._goals, self._seen, self._info])
         return {**self._save_game(), "own": own}
 
@@ -188,10 +209,27 @@ class MetaWorldSimulator(Simulator):
         owners = {name: data if hasattr(data, name) else model for name in _ENGINE_ARRAYS}
         return {name: getattr(owner, name).reshape(-1) for name, owner in owners.items()}
 
+    def _observation(self) -> Any:
+        if self._entries is not None:
+            return self._entries.joined(self._state, self._picture)
+        return self._frame() if self._settings.pixels else self._state
+
     def _frame(self) -> np.ndarray:
-        assert self._renderer is not None
-        frame = self._renderer.render(self.game.data, *self._view)
-        return frame[::-1, ::-1].copy() if self._is_upside_down else frame
+        return self._picture(Picture("pixels", None))
+
+    def _picture(self, picture: Picture) -> np.ndarray:
+        from envloom.suites._mujoco.cameras import draw
+
+        camera = self._settings.camera if picture.camera is None else picture.camera
+        drawn = draw(self._renderer, picture.kind, self.game.data, self._views[camera])
+        return drawn[::-1, ::-1].copy() if camera in self._upside_down else drawn
+
+
+def _is_upside_down(data: Any, camera: Any) -> bool:
+    if camera.fixedcamid < 0:
+        return False
+    placed = data.camera(camera.fixedcamid)
+    return bool(placed.name.startswith("corner") and placed.xmat[7] < 0)  # its up's z
 
 
 def _goal_generator(seed: int) -> np.random.RandomState:
@@ -199,7 +237,7 @@ def _goal_generator(seed: int) -> np.random.RandomState:
     return np.random.RandomState(seed if seed < 2**32 else np.random.MT19937(seed))
 
 
-class MetaWorld(TimeLimitedSuite):
+class MetaWorld(ObservingSuite):
     name = "metaworld"
     settings = MetaWorldSettings
     packages = ("metaworld", "mujoco")

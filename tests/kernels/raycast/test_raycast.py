@@ -14,6 +14,7 @@ import envloom
 from envloom.errors import RefusedOptionError
 from envloom.suites.dmc import SUITE
 
+from support.reference_control import assert_resumes
 from support.replays import assert_same, play
 from support.scenes import SCENES, SKIN, meshes, scene
 
@@ -159,10 +160,43 @@ def test_each_row_of_a_batch_has_its_own_depth(name):
     assert not np.array_equal(*depths)
 
 
+@pytest.mark.parametrize("name", ["meshes", "skin", "meshes by an orthographic camera"])
+def test_both_renderers_give_the_same_depth_and_labels(name, cameras, staged, caster, gl):
+    model, view = staged(SCENES[name])
+    ours, theirs = caster(model), cameras.open_renderer("gl", model, 64, 64)
+    # They differ where OpenGL's facets fall short of a true curve.
+    assert (ours.segmentation(*view) == theirs.segmentation(*view)).all(-1).mean() > 0.99
+    assert np.isclose(ours.depth(*view), theirs.depth(*view), atol=0.01, rtol=1e-4).mean() > 0.98
+
+
+@pytest.mark.parametrize(
+    ("name", "views"),
+    [("dmc/quadruped-escape", [2, "egocentric"]), ("FetchPush-v4", [-1, "gripper_camera_rgb"])],
+)
+def test_several_cameras_stack_vectorise_and_resume(name, views, tmp_path):
+    options = {"cameras": views, "size": (24, 32), "frame_stack": 2, "max_episode_steps": 3, **RAYS}
+    options["observe"] = ["state", "pixels", "depth", "segmentation"]
+
+    def run(workers):
+        with envloom.make_vec(name, 2, workers=workers, **options) as envs:
+            seen = [envs.reset(seed=4)[0], *(step[0] for step in play(envs, 5))]
+            assert all(map(envs.observation_space.contains, seen))
+            return seen
+
+    expected = run(0)
+    assert_same(run(1), expected)
+    with envloom.make(name, **options) as env:
+        assert_same(env.reset(seed=5)[0], {key: rows[1] for key, rows in expected[0].items()})
+    first, second = (expected[-1][f"depth_{view}"] for view in views)
+    assert first.shape == (2, 2, 24, 32)
+    assert not np.array_equal(first, second)
+    assert_resumes(name, tmp_path / "saved", 1, 4, **options)
+
+
 def test_depth_names_what_it_needs():
     with envloom.make("dmc/pendulum-swingup") as env:
         env.reset()
-        with pytest.raises(envloom.UnsupportedError, match="renderer='raycast'"):
+        with pytest.raises(envloom.UnsupportedError, match="pixels=True"):
             env.get_wrapper_attr("render_depth")()
 
 
@@ -205,7 +239,9 @@ def test_changes_to_the_model_show_and_a_copy_draws_its_own_scene(staged, caster
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])
 @pytest.mark.parametrize("has_meshes", [False, True])
 def test_a_diverged_state_leaves_later_frames_alone(value, has_meshes, staged, caster):
-    model, (data, *view) = staged(meshes("glass", end=SKIN) if has_meshes else SCENES["transparency"])
+    model, (data, *view) = staged(
+        meshes("glass", end=SKIN) if has_meshes else SCENES["transparency"]
+    )
     ours = caster(model)
     expected = ours.render(data, *view)
     for field in ("geom_xpos", "geom_xmat", "xpos", "cam_xpos", "light_xpos", "light_xdir"):

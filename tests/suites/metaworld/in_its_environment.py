@@ -147,6 +147,30 @@ def test_a_goal_seed_gives_every_seed_the_same_goals():
         assert goals <= {tuple(goal[-3:]) for goal in env.simulator._goals}
 
 
+@pytest.mark.parametrize("task", TASKS)
+def test_ray_cast_pictures_beside_the_state_are_close_to_opengls(task):
+    name, views = f"metaworld/{task}", ["corner2", "behindGripper"]
+    options = {"goals": "new", "seed": 0, "size": 64, "cameras": views}
+    options["observe"] = ["state", "pixels", "depth", "segmentation"]
+    seen = []
+    for chosen in ({**options, "renderer": "raycast"}, options, {"goals": "new", "seed": 0}):
+        with envloom.make(name, **chosen) as env:
+            env.reset()
+            seen.append(env.step(np.ones(4))[0])
+            assert env.observation_space.contains(seen[-1])
+    ours, theirs, state = seen
+    np.testing.assert_array_equal(ours["state"], state)
+    for view in views:
+        assert np.abs(ours[f"pixels_{view}"].astype(int) - theirs[f"pixels_{view}"]).mean() < 3
+        assert np.isclose(ours[f"depth_{view}"], theirs[f"depth_{view}"], 1e-3).mean() > 0.97
+        assert (ours[f"segmentation_{view}"] == theirs[f"segmentation_{view}"]).mean() > 0.99
+
+
+def test_a_dict_of_pictures_conforms():
+    options = {"observe": "state,pixels", "size": 16, "renderer": "raycast", "goals": "new"}
+    check("metaworld/reach", protocol="tdmpc2", steps=6, workers=(0,), **options)
+
+
 def test_a_frame_is_the_packages_turned_upright(monkeypatch):
     with envloom.make("metaworld/reach", pixels=True, size=48, goals="new", seed=0) as env:
         env.reset()

@@ -112,6 +112,27 @@ def test_protocols_scale_and_repeat_as_their_originals(protocol, repeat, dtype):
             assert ours.observation_space.contains(observation)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["quadruped-walk", "walker-walk"])
+def test_dreamerv3_clips_and_rounds_as_its_original(name, dtype):
+    with (
+        envloom.make(f"dmc/{name}", protocol="dreamerv3", pixels=False) as ours,
+        upstream(name, 1) as env,
+    ):
+        assert not ours.plan.modified
+        ours.reset(seed=1)
+        env.reset()
+        spec = env.action_spec()
+        for action in np.random.default_rng(0).uniform(-1.5, 1.5, (5, *spec.shape)).astype(dtype):
+            observation, reward, *_ = ours.step(action)
+            step = env.step(scaled("dreamerv3", action, spec))
+            parts = {key: np.asarray(part, np.float32) for key, part in step.observation.items()}
+            assert_same(observation, parts)
+            assert_same(ours.unwrapped.physics.get_state(), env.physics.get_state())
+            assert reward == step.reward
+            assert ours.observation_space.contains(observation)
+
+
 def test_dmc2gym_clips_an_action_that_is_out_of_bounds():
     with envloom.make("dmc/cartpole-balance") as env:
         results = []

@@ -71,6 +71,7 @@ def run(script, folder, **variables):
         ("efficientzero", {}, 2, 96, lambda frames: frames[-1]),
         ("drqv2", {}, 2, 84, lambda frames: np.dstack(frames[-3:]).transpose(2, 0, 1)),
         ("dreamer", {}, 2, 64, lambda frames: frames[-1]),
+        ("dreamerv3", {}, 1, 64, lambda frames: frames[-1]),
     ],
 )
 def test_protocols_show_dm_controls_own_render(protocol, options, repeat, size, shown, backend):

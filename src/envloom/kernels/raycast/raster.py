@@ -62,7 +62,7 @@ def _moved(axes: Any, point: Triple) -> Triple:
 def _shares(parallel: bool, corners: _Corners, x: Lanes, y: Lanes) -> Triple:
     """Each corner's share, unscaled. None is negative where a sample sees the triangle's front.
 
-    Two triangles get exactly opposite values from the edge between them, so no sample slips through.
+    Two triangles get exactly opposite values from their common edge, so no sample slips between.
     """
     a, b, c = corners
     wa, wb, wc = _divisor(parallel, a), _divisor(parallel, b), _divisor(parallel, c)

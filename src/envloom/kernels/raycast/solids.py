@@ -169,7 +169,9 @@ def _enqueue_by_triangle(
         leads, triangles = (masks & (1 << number)) > 0, load(facets, start + number * WIDTH)
         alike = masks & 0
         for other in range(number, SAMPLES):
-            alike |= where(leads & (load(facets, start + other * WIDTH) == triangles), 1 << other, 0)
+            alike |= where(
+                leads & (load(facets, start + other * WIDTH) == triangles), 1 << other, 0
+            )
         alike &= masks
         count = _enqueue(queue, count, tile, bits(leads), alike)
         masks -= alike

@@ -106,7 +106,11 @@ def blocks(
         wanted &= wanted - 1
         pick = (numbered() & 0) + line
         origin, direction = permute(origins, pick), permute(directions, pick)
-        inverse, start, margin = permute(inverses, pick), permute(starts, pick), permute(margins, pick)
+        inverse, start, margin = (
+            permute(inverses, pick),
+            permute(starts, pick),
+            permute(margins, pick),
+        )
         stack[0], count = root, 1
         while count:
             count -= 1

@@ -1,15 +1,12 @@
 """Frames of a MuJoCo state, by the renderer that the plan names."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from envloom.errors import ConfigError, UnsupportedError
 from envloom.suites._mujoco.loading import import_mujoco
 from envloom.support.values import choose
-
-if TYPE_CHECKING:
-    from envloom.suites._mujoco.raycast import RayCaster
 
 mujoco = import_mujoco()
 
@@ -29,6 +26,12 @@ class Renderer(Protocol):
     def render(self, data: Any, camera: Any, options: Any) -> np.ndarray:
         """A new (height, width, 3) uint8 frame."""
 
+    def depth(self, data: Any, camera: Any, options: Any) -> np.ndarray:
+        """Metres along the camera's axis at each pixel's centre, as float32."""
+
+    def segmentation(self, data: Any, camera: Any, options: Any) -> np.ndarray:
+        """Each pixel's object id and `mjtObj` type as int32, or -1 twice for the background."""
+
 
 def open_renderer(name: str, model: Any, height: int, width: int) -> Renderer:
     """Imports only the renderer that is named. Dropping the result frees what it holds."""
@@ -41,23 +44,27 @@ def open_renderer(name: str, model: Any, height: int, width: int) -> Renderer:
     return GlRenderer(model, height, width)
 
 
-def ray_caster(renderer: Renderer | None) -> "RayCaster":
-    """The renderer, if it gives depth and segmentation."""
-    if not hasattr(renderer, "depth"):
-        raise UnsupportedError(
-            "Depth and segmentation need renderer='raycast', "
-            "with pixels=True or render_mode='rgb_array'."
-        )
-    return cast("RayCaster", renderer)
+def draw(renderer: Renderer | None, kind: str, data: Any, view: View) -> np.ndarray:
+    """The pixels, depth or segmentation."""
+    if renderer is None:
+        raise UnsupportedError(f"Drawing {kind} needs pixels=True or render_mode='rgb_array'.")
+    if kind == "pixels":
+        return renderer.render(data, *view)
+    return (renderer.depth if kind == "depth" else renderer.segmentation)(data, *view)
 
 
-def control_view(model: Any, camera: int | str) -> View:
-    """What dm_control's `physics.render(camera_id=camera)` shows."""
+def camera_number(model: Any, camera: int | str) -> int:
     names = [model.camera(at).name for at in range(model.ncam)]
     number = names.index(choose("camera", camera, names)) if isinstance(camera, str) else camera
     if not FREE_CAMERA <= number < model.ncam:
         listed = ", ".join(f"{at} ({name})" for at, name in enumerate(names))
         raise ConfigError(f"There is no camera={camera}. Accepted: -1 (free), {listed}.")
+    return number
+
+
+def control_view(model: Any, camera: int | str) -> View:
+    """What dm_control's `physics.render(camera_id=camera)` shows."""
+    number = camera_number(model, camera)
     view = _view(number)
     if number == FREE_CAMERA:
         mujoco.mjv_defaultFreeCamera(model, view.camera)
@@ -65,9 +72,9 @@ def control_view(model: Any, camera: int | str) -> View:
     return view
 
 
-def gymnasium_view(renderer: Any, lookat: np.ndarray) -> View:
+def gymnasium_view(renderer: Any, lookat: np.ndarray, number: int | None = None) -> View:
     """What Gymnasium's `MujocoRenderer` shows, with its free camera first aimed at `lookat`."""
-    view = _view(renderer.camera_id)
+    view = _view(renderer.camera_id if number is None else number)
     view.camera.lookat[:] = lookat
     view.camera.distance = renderer.model.stat.extent
     for name, value in (renderer.default_cam_config or {}).items():

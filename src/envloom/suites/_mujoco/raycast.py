@@ -59,17 +59,14 @@ class RayCaster:
         return RayCaster, (self._model, *self._shape)
 
     def render(self, data: Any, camera: Any, options: Any) -> np.ndarray:
-        """The frame: height × width × 3 bytes."""
         out = np.empty((*self._shape, 3), np.uint8)
         self._draw(data, camera, options, self._settings, out)
         return out
 
     def depth(self, data: Any, camera: Any, options: Any) -> np.ndarray:
-        """Metres along the camera's axis at each pixel's centre, as `mujoco.Renderer` gives."""
         return self._first_samples(self._draw(data, camera, options, self._centres).depth)
 
     def segmentation(self, data: Any, camera: Any, options: Any) -> np.ndarray:
-        """Each pixel's object id and `mjtObj` type as int32, or -1 twice for the background."""
         canvas = self._draw(data, camera, options, self._centres)
         geoms = self._records.geoms[: self._records.scene.ngeom]
         labels = np.full((len(geoms) + 1, 2), -1, np.int32)

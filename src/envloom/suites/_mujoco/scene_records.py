@@ -80,4 +80,6 @@ def _widened(records: np.ndarray, wanted: dict[str, str]) -> np.ndarray:
 
 def _copy(theirs: np.ndarray, ours: np.ndarray) -> None:
     size = theirs.itemsize
-    ours.view(np.uint8).reshape(-1, ours.itemsize)[:, :size] = theirs.view(np.uint8).reshape(-1, size)
+    ours.view(np.uint8).reshape(-1, ours.itemsize)[:, :size] = theirs.view(np.uint8).reshape(
+        -1, size
+    )

@@ -69,9 +69,13 @@ class Surfaces:
         return (_hull if slot % 2 else _mesh)(self._model, slot // 2)
 
 
-def _shared_meshes(surfaces: dict[int, Surface], slots: int) -> tuple[Meshes, dict[int, np.ndarray]]:
+def _shared_meshes(
+    surfaces: dict[int, Surface], slots: int
+) -> tuple[Meshes, dict[int, np.ndarray]]:
     """Copies of a model share what never moves, which then stays in the CPU's cache."""
-    digest = hashlib.sha256(repr((slots, [(at, len(s.faces)) for at, s in surfaces.items()])).encode())
+    digest = hashlib.sha256(
+        repr((slots, [(at, len(s.faces)) for at, s in surfaces.items()])).encode()
+    )
     for surface in surfaces.values():
         for array in surface:
             digest.update(np.ascontiguousarray(array))

@@ -8,14 +8,14 @@ from typing import Any
 from envloom.core.benchmark import Benchmark
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Settings
-from envloom.suites._time_limit import TimeLimitedSuite
+from envloom.suites._mujoco.observing import ObservingSuite
 from envloom.suites.dmc.settings import DmcSettings
 from envloom.suites.dmc.tasks import ALIASES, TASKS, default_camera
 from envloom.support.extras import install_command
 from envloom.support.values import fold
 
 
-class Dmc(TimeLimitedSuite):
+class Dmc(ObservingSuite):
     name = "dmc"
     settings = DmcSettings
     default_protocol = "dmc2gym"

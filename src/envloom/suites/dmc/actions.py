@@ -14,7 +14,7 @@ class ActionScaler:
         self._like = like
         self._bounded = model.actuator_ctrllimited.astype(bool)
         self._all_bounded = bool(self._bounded.all())
-        precision = np.float64 if like == "dm_control" else np.float32
+        precision = np.float64 if like in ("dm_control", "dreamerv3") else np.float32
         self._low, high = model.actuator_ctrlrange.T.astype(precision)
         self._half_span = (high - self._low) / 2  # halving is exact, so its place does not matter
 
@@ -22,6 +22,8 @@ class ActionScaler:
         unit = action
         if self._like == "dmc2gym":
             unit = np.minimum(np.maximum(action, -1.0, dtype=np.float64), 1.0)
+        elif self._like == "dreamerv3":
+            unit = action = np.clip(action, -1, 1).astype(np.float32)
         elif self._like == "dm_control":
             unit = action.astype(np.float64)
         scaled: np.ndarray = (unit + 1.0) * self._half_span + self._low

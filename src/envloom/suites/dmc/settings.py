@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from envloom.core.suite import Settings
+from envloom.suites._mujoco.observing import Cameras, Kinds
 from envloom.support.values import Count, Size, Whole
 
 
@@ -17,7 +18,11 @@ class DmcSettings(Settings):
     renderer: Literal["gl", "raycast"] = "gl"
     flatten: bool = True
     """Join the state into one vector. False gives the task's dict."""
-    action_scaling: Literal["dmc2gym", "drqv2", "dreamer", "dm_control"] = "dmc2gym"
+    action_scaling: Literal["dmc2gym", "drqv2", "dreamer", "dreamerv3", "dm_control"] = "dmc2gym"
     """Whose arithmetic takes [-1, 1] to the task's bounds. They differ in rounding."""
     time_limit: Count = 1000
     """In control steps. Every task's own limit is 1,000, except that lqr has none."""
+    observe: Kinds | None = None
+    """Observe a dict of these."""
+    cameras: Cameras | None = None
+    """Observe a dict with each picture from each of these."""

@@ -7,7 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from envloom.core.simulator import ResetOptions, Simulator, Transition
-from envloom.suites._mujoco.cameras import Renderer, control_view, open_renderer, ray_caster
+from envloom.suites._mujoco.cameras import Renderer, control_view, draw, open_renderer
+from envloom.suites._mujoco.observing import Picture, entries_of
 from envloom.suites._mujoco.profiler import Unprofiled
 from envloom.suites._mujoco.saved import SavedPhysics
 from envloom.suites.dmc.actions import ActionScaler
@@ -33,10 +34,12 @@ class DmcSimulator(Simulator):
         self.rng = np.random.default_rng()
         self.scaled = ActionScaler(model, settings.action_scaling)
         self.action_space = self.scaled.space
+        self._entries = entries_of(settings)
         self.observation_space = self._observation_space()
         self._saved = SavedPhysics(model, self._data)
         camera = default_camera(task) if settings.camera is None else settings.camera
-        self._view = control_view(model, camera)
+        self._views = {one: control_view(model, one) for one in (camera, *(settings.cameras or ()))}
+        self._camera = camera
         self._renderer: Renderer | None = None
         if settings.pixels or render_mode:
             size = settings.size if settings.pixels else RENDER_SIZE
@@ -65,17 +68,20 @@ class DmcSimulator(Simulator):
 
     def observe(self) -> Any:
         if self._observation is None:
-            self._observation = self._frame() if self._settings.pixels else self._state()
+            if self._entries is not None:
+                self._observation = self._entries.joined(self._state(), self._picture)
+            else:
+                self._observation = self._frame() if self._settings.pixels else self._state()
         return self._observation
 
     def render(self) -> Any:
         return self._frame() if self.render_mode else None
 
     def render_depth(self) -> np.ndarray:
-        return ray_caster(self._renderer).depth(self._data, *self._view)
+        return self._picture(Picture("depth", None))
 
     def render_segmentation(self) -> np.ndarray:
-        return ray_caster(self._renderer).segmentation(self._data, *self._view)
+        return self._picture(Picture("segmentation", None))
 
     def reseed(self, seed: int) -> None:
         # In place, since the generator may be a batched row's.
@@ -101,8 +107,13 @@ class DmcSimulator(Simulator):
         self.physics.free()
 
     def _observation_space(self) -> spaces.Space[Any]:
+        if self._entries is not None:
+            return self._entries.space(self._state_space(), self._settings.size)
         if self._settings.pixels:
             return spaces.Box(0, 255, (*self._settings.size, 3), np.uint8)
+        return self._state_space()
+
+    def _state_space(self) -> spaces.Space[Any]:
         state = self._state()
         if self._settings.flatten:
             return _unbounded(state)
@@ -116,8 +127,11 @@ class DmcSimulator(Simulator):
         return {key: np.array(value, np.float64) for key, value in parts.items()}
 
     def _frame(self) -> np.ndarray:
-        assert self._renderer is not None
-        return self._renderer.render(self._data, *self._view)
+        return self._picture(Picture("pixels", None))
+
+    def _picture(self, picture: Picture) -> np.ndarray:
+        view = self._views[self._camera if picture.camera is None else picture.camera]
+        return draw(self._renderer, picture.kind, self._data, view)
 
 
 def _unbounded(example: np.ndarray) -> spaces.Box:

@@ -15,7 +15,7 @@ from envloom.core.batched_path import BatchedPath
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Settings
 from envloom.errors import ConfigError, RefusedOptionError, brief, unknown
-from envloom.suites._time_limit import TimeLimitedSuite
+from envloom.suites._mujoco.observing import Cameras, Kinds, ObservingSuite, entries_of
 from envloom.suites.gym import families, packages
 from envloom.suites.gym.ale_ids import ale_keywords, is_ale
 from envloom.suites.gym.batched_paths import path_of
@@ -24,7 +24,7 @@ from envloom.suites.gym.old_gym import as_gymnasium
 from envloom.suites.gym.simulator import GymSimulator
 from envloom.support.keywords import Constructor
 from envloom.support.limits import NO_LIMIT
-from envloom.support.values import Count, EpisodeSteps, Skip, checked, fold
+from envloom.support.values import Count, EpisodeSteps, Size, Skip, checked, fold
 
 _CHEAP_FAMILIES = ("gymnasium.envs.classic_control.", "gymnasium.envs.toy_text.")
 _CHEAP_STEP_SECONDS = 1e-5
@@ -49,9 +49,13 @@ class GymSettings(Settings):
     """For MuJoCo environments."""
     observation_keys: _Names | None = None
     """Keep these entries of a dict observation, and join them in this order into one vector."""
+    observe: Kinds | None = None
+    """Observe a dict of these."""
+    cameras: Cameras | None = None
+    """Observe a dict with each picture from each of these."""
 
 
-class Gym(TimeLimitedSuite):
+class Gym(ObservingSuite):
     name = "gym"
     settings = GymSettings
     packages = ("mujoco", "box2d", "gymnasium-robotics")
@@ -105,6 +109,13 @@ class Gym(TimeLimitedSuite):
     def configure(self, task: str, settings: Any, options: dict[str, Any]) -> Settings:
         listed = checked("keywords", dict[str, Any] | None, options.pop("keywords", None))
         given = {**(listed or {}), **options.pop("extra", {})}
+        for key in {"observe", "cameras"}.intersection(options, self.extra_options(task)):
+            given[key] = options.pop(key)  # the constructor's own
+        observes = any(options.get(key, getattr(settings, key)) for key in ("observe", "cameras"))
+        if observes and "size" in options and families.draws_any_size(gymnasium.registry.get(task)):
+            if given.keys() & {"height", "width"}:
+                raise ConfigError("With observe, size sets height and width. Keep one of them.")
+            given["height"], given["width"] = checked("size", Size, options.pop("size"))
         keywords = {**settings.keywords, **given}
         if not task:
             if options.get("time_limit", settings.time_limit) not in (None, NO_LIMIT):
@@ -170,7 +181,8 @@ class Gym(TimeLimitedSuite):
         """The simulator for an environment that is already built, from a factory or keywords."""
         env = as_gymnasium(env)
         if isinstance(env, gymnasium.Env):
-            env = prepared(env, settings.renderer, settings.pixels, settings.observation_keys)
+            keys, entries = settings.observation_keys, entries_of(settings)
+            env = prepared(env, settings.renderer, settings.pixels, keys, entries)
         return GymSimulator(env, [given])
 
 

@@ -49,6 +49,11 @@ def may_use_mujoco(spec: EnvSpec) -> bool:
     return not str(spec.entry_point).startswith(_WITHOUT_MUJOCO)
 
 
+def draws_any_size(spec: EnvSpec | None) -> bool:
+    entry = str(spec and spec.entry_point)
+    return entry.startswith(("gymnasium.envs.mujoco.", "gymnasium_robotics."))
+
+
 def reset_options(spec: EnvSpec) -> tuple[str, ...] | None:
     """Those that Gymnasium's and ALE's own environments read. They ignore any other."""
     entry = str(spec.entry_point)

@@ -8,8 +8,15 @@ import numpy as np
 from envloom.core.simulator import ResetOptions
 from envloom.errors import RefusedOptionError
 from envloom.snapshots.stock import Keeper, load_attributes, save_attributes
-from envloom.suites._mujoco.cameras import Renderer, gymnasium_view, open_renderer, ray_caster
+from envloom.suites._mujoco.cameras import (
+    Renderer,
+    camera_number,
+    draw,
+    gymnasium_view,
+    open_renderer,
+)
 from envloom.suites._mujoco.loading import import_gymnasium_mujoco, import_mujoco
+from envloom.suites._mujoco.observing import Picture
 from envloom.suites._mujoco.profiler import Unprofiled
 from envloom.suites._mujoco.saved import SavedPhysics
 
@@ -43,11 +50,15 @@ class Offscreen(import_gymnasium_mujoco().MujocoRenderer):  # type: ignore[misc]
         return self.open().render(self.data, *gymnasium_view(self, self.lookat))
 
     def render_depth(self) -> np.ndarray:
-        return ray_caster(self._renderer).depth(self.data, *gymnasium_view(self, self.lookat))
+        return self.picture(Picture("depth", None))
 
     def render_segmentation(self) -> np.ndarray:
-        view = gymnasium_view(self, self.lookat)
-        return ray_caster(self._renderer).segmentation(self.data, *view)
+        return self.picture(Picture("segmentation", None))
+
+    def picture(self, picture: Picture) -> np.ndarray:
+        number = None if picture.camera is None else camera_number(self.model, picture.camera)
+        view = gymnasium_view(self, self.lookat, number)
+        return draw(self.open(), picture.kind, self.data, view)
 
     def close(self) -> None:
         self._renderer = None
