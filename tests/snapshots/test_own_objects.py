@@ -275,6 +275,22 @@ def test_tables_of_its_own(tmp_path, missing):
     assert_resumes(lambda: envloom.make(Trades), tmp_path / "saved")
 
 
+def test_a_window_on_a_file_in_memory(tmp_path):
+    np.save(tmp_path / "prices.npy", np.arange(99.0))
+
+    class Reads(Counter):
+        def __init__(self):
+            super().__init__(9)
+            self.prices = self.rest = np.load(tmp_path / "prices.npy", mmap_mode="r")
+
+        def step(self, action):
+            observation, _, *rest = super().step(action)
+            self.rest = self.rest[1:]
+            return observation, float(self.rest[0]), *rest
+
+    assert_resumes(lambda: envloom.make(Reads), tmp_path / "saved")
+
+
 def test_contacts_that_are_read_before_a_step(tmp_path):
     from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
 

@@ -119,6 +119,33 @@ def class_in_a_closure():
     return Counts(gymnasium.make("CartPole-v1"))
 
 
+class Old:
+    observation_space = action_space = gymnasium.spaces.Discrete(9)
+
+    def seed(self, seed):
+        self.rng, self.trail = np.random.RandomState(seed), []
+
+    def reset(self):
+        self.trail.append(0)
+        return 0
+
+    def step(self, action):
+        self.trail[-1] += action + self.rng.randint(3)
+        return self.trail[-1] % 9, sum(self.trail), self.trail[-1] > 40, {}
+
+
+class Wrapper:
+    def __init__(self, env):
+        self.env, self.steps = env, 0
+
+    def __getattr__(self, name):
+        return getattr(vars(self).get("env"), name)
+
+    def step(self, action):
+        self.steps += 1
+        return self.env.step((action + self.steps) % 9)
+
+
 def seaquest():
     import minatar.gym
 
@@ -152,6 +179,8 @@ STORED = {name: mixed(_WAYS[name]) for name in _NAMES.split()} | {
     "hopper-subclass": of(own_hopper),
     "lander-subclass": of(own_lander),
     "minigrid-suite": of("minigrid/BabyAI-GoToLocal", image_only=True),
+    "old-gym": of(lambda: Wrapper(Old())),
+    "highway": of_id("highway_env:parking-v0"),
     "minatar": of(seaquest),
     "popgym": of_id("popgym:popgym-RepeatPreviousEasy-v0"),
     "shimmy": of_id("shimmy:dm_control/reacher-easy-v0"),

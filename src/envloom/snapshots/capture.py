@@ -126,7 +126,7 @@ class Capture:
             node.kind, node.data = "known", self._known[id(value)]
         elif id(value) in GLOBAL_GENERATORS:
             node.kind = "fixture"
-        elif cls is np.ndarray:
+        elif cls is np.ndarray or (cls is np.memmap and isinstance(value.base, np.ndarray)):
             return self._describe_array(at)
         elif is_code(value) and (cls is not FunctionType or "<" not in value.__code__.co_qualname):
             program.add(value)

@@ -6,10 +6,11 @@ import functools
 import io
 import logging
 import random
+import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import BuiltinMethodType, FunctionType, MemberDescriptorType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import gymnasium
 import numpy as np
@@ -17,23 +18,23 @@ from gymnasium.envs.registration import EnvSpec
 
 from envloom.snapshots import kinds, library_kinds
 
+T = TypeVar("T")
 LIBRARIES = {"numpy", "scipy", "pandas", "torch", "jax", "jaxlib", "tensorflow", "numba", "PIL"}
 LIBRARIES |= {"gymnasium", "gym", "pygame", "mujoco", "Box2D", "cv2", "matplotlib", "envloom"}
 """Their code is not read, and their objects are not taken apart, but for these:"""
 PLAIN_MODULES = ("gymnasium.", "gym.", "pygame.sprite", "torch.nn.modules", "envloom.models")
 DESCRIBES_LAYER = {"metadata", "_metadata", "render_mode", "_saved_kwargs", "spec", "_cached_spec"}
 DESCRIBES_LAYER |= {"_ezpickle_args", "_ezpickle_kwargs", "__orig_class__"}
-GLOBAL_GENERATORS = {
-    id(np.random.rand.__self__): "numpy.random",
-    id(random.random.__self__): "random",
-}  # type: ignore[attr-defined]
+_DRAWS: dict[str, Any] = {"numpy.random": np.random.rand, "random": random.random}
+GLOBAL_GENERATORS = {id(draw.__self__): name for name, draw in _DRAWS.items()}
 PLAIN = {type(None), bool, int, float, str, bytes}
 PLAIN |= {np.dtype(code).type for code in "?bBhHiIlLefdFD"}
 
-_OUTPUTS = ("matplotlib.", "tkinter", "pyglet.", "tqdm.", "wandb.", "tensorboard", "_csv.writer",
-    "csv.DictWriter", "torch.utils.tensorboard", "pygame.time", "pygame.font", "pygame.mixer",
-    "pygame.freetype", "gymnasium.envs.mujoco.mujoco_rendering", "mujoco.viewer", "mujoco.render",
-    "envloom.suites.gym.physics", "highway_env.envs.common.graph", "typing.")  # fmt: skip
+_OUTPUTS = re.compile(
+    r"matplotlib\.(?!path|transforms)|tkinter|(pyglet|tqdm|wandb|typing)\.|_csv\.writer|csv\.DictW"
+    r"|(torch\.utils\.)?tensorboard|pygame\.(time|font|mixer|freetype)|mujoco\.(viewer|render)"
+    r"|gymnasium.*mujoco_rendering|envloom\.suites\.gym\.physics|highway_env\.envs\.common\.graph"
+)
 _NATIVE_MEMBERS = ("wrapper_descriptor", "method_descriptor", "builtin_function_or_method")
 
 
@@ -56,21 +57,21 @@ def attributes_of(value: Any) -> dict[str, Any]:
     return found
 
 
-@functools.lru_cache(maxsize=4096)
+def _for_each_class(function: Callable[[type], T]) -> Callable[[type], T]:
+    return functools.lru_cache(maxsize=4096)(function)
+
+
+@_for_each_class
 def slots_of(cls: type) -> dict[str, MemberDescriptorType]:
-    members = (
-        one for base in cls.__mro__ if "__slots__" in vars(base) for one in vars(base).items()
-    )
+    members = [m for base in cls.__mro__ if "__slots__" in vars(base) for m in vars(base).items()]
     return {name: member for name, member in members if isinstance(member, MemberDescriptorType)}
 
 
-@functools.lru_cache(maxsize=4096)
+@_for_each_class
 def kind_beneath(cls: type) -> kinds.Kind | None:
     """The kind of the built-in type that a class written in Python extends."""
-    is_plain_module = str(cls.__module__).startswith(PLAIN_MODULES)
-    if package_of(cls.__module__) in LIBRARIES and not (
-        is_plain_module or issubclass(cls, gymnasium.Env)
-    ):
+    is_open = str(cls.__module__).startswith(PLAIN_MODULES) or issubclass(cls, gymnasium.Env)
+    if package_of(cls.__module__) in LIBRARIES and not is_open:
         return None
     for base in cls.__mro__:
         if base in kinds.BY_TYPE or any(map(_is_native_member, vars(base).items())):
@@ -96,9 +97,7 @@ def is_code(value: Any) -> bool:
         is_pybinds = type(value.__self__).__name__.startswith(("PyCapsule", "pybind11"))
         return is_pybinds or isinstance(value.__self__, ModuleType | type | None)
     name = type(value).__name__
-    is_wrapped = (
-        callable(value) and name != "method" and "__wrapped__" in getattr(value, "__dict__", ())
-    )
+    is_wrapped = name != "method" and callable(value) and "__wrapped__" in attributes_of(value)
     return is_wrapped or name.endswith(("function_or_method", "_descriptor", "FunctionDispatcher"))
 
 
@@ -111,22 +110,18 @@ def is_fixture(value: Any) -> bool:
     name = f"{type(value).__module__}.{type(value).__name__}"
     if name.startswith("pygame") and name.endswith(".Surface"):
         return value is sys.modules["pygame"].display.get_surface()
-    return name.startswith(_OUTPUTS) or (isinstance(value, np.memmap) and value.mode == "r")
+    is_file = isinstance(value, np.memmap) and value.mode == "r"
+    return bool(_OUTPUTS.match(name)) or (is_file and not isinstance(value.base, np.ndarray))
 
 
 def is_data(value: Any) -> bool:
     """Whether a method that is not known to write to it only reads it."""
-    is_librarys = (
-        package_of(type(value).__module__) in LIBRARIES and type(value).__name__ != "MjData"
-    )
-    return bool(
-        is_librarys or isinstance(value, enum.Enum) or kind_of(value) or kind_beneath(type(value))
-    )
+    cls = type(value)
+    is_librarys = package_of(cls.__module__) in LIBRARIES and cls.__name__ != "MjData"
+    return bool(is_librarys or issubclass(cls, enum.Enum) or kind_of(value) or kind_beneath(cls))
 
 
 def items_of(value: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(value, dict):
-        return [
-            (key if is_plain(key) else at, item) for at, (key, item) in enumerate(dict.items(value))
-        ]
+        return [(k if is_plain(k) else at, v) for at, (k, v) in enumerate(dict.items(value))]
     return enumerate(value) if isinstance(value, list | tuple | collections.deque) else ()

@@ -58,39 +58,26 @@ def _load_table(state: "EnvState", saved: dict[str, Any], roots: list[Any], coun
     """Its first `count` rows are layers."""
     known, program = state.known(_address), state.objects.program
     present = Capture(program, state.walked, known)
-    variables = _variables(
-        program, [*present.values, *state.objects.review(present, known).functions]
-    )
+    reached = state.objects.review(present, known).functions
+    variables = _variables(program, [*present.values, *reached])
     last = len(state.every_layer()) - 1  # beneath a log, it counted as one layer further in
-    known |= {
-        name.replace(str(last), str(last + 1), 1): one
-        for name, one in known.items()
-        if re.match(rf"layer {last}\b", name)
-    }
+    known |= {re.sub(rf"^layer {last}\b", f"layer {last + 1}", k): v for k, v in known.items()}
     known |= {f"open layer {at}": one for at, one in enumerate(roots)}
     tables = [(saved["nodes"], roots[:count], saved["variables"]["changed"])]
     for label, copy in saved["variables"]["unchanged"].items():  # but perhaps since
         if copy and ("default of" in label or program.changed.intersection(re.split(r"\W", label))):
             tables.insert(0, (copy[0], [], {label: copy[1]}))
     for rows, layers, references in tables:
-        found = [
-            (one, held)
-            for label, held in references.items()
-            if (one := _find(label, variables, program))
-        ]
+        found = [(_find(label, variables, program), held) for label, held in references.items()]
+        held_by = [(variable, held) for variable, held in found if variable is not None]
+        starts = [([at], layer) for at, layer in enumerate(layers)]
+        starts += [(held, _get(*variable)) for variable, held in held_by]
         rebuild = Rebuild([Node(*row[:5]) for row in rows], program, known)
-        _reuse(
-            rebuild,
-            [row[5] for row in rows],
-            [
-                *(([at], one) for at, one in enumerate(layers)),
-                *((held, _get(*one)) for one, held in found),
-            ],
-        )
+        _reuse(rebuild, [row[5] for row in rows], starts)
         built = zip(layers, saved["built with"], strict=False)
         spared = {at: state.added_to(layer, theirs) for at, (layer, theirs) in enumerate(built)}
         rebuild.run(spared)
-        for variable, held in found:
+        for variable, held in held_by:
             if type(held) is dict or rebuild.get(held) is not ABSENT:  # a dict: there was none
                 _set(*variable, ABSENT if type(held) is dict else rebuild.get(held))
 
@@ -100,13 +87,8 @@ def _reuse(rebuild: Rebuild, origins: list[Any], starts: list[tuple[Any, Any]]) 
     waiting, seen, taken = collections.deque(starts), set(), set()
     while waiting:
         reference, value = waiting.popleft()
-        if (
-            type(reference) is not list
-            or not reference
-            or value is ABSENT
-            or is_plain(value)
-            or reference[0] in seen
-        ):
+        is_new = type(reference) is list and reference and reference[0] not in seen
+        if not is_new or value is ABSENT or is_plain(value):
             continue
         node = rebuild.nodes[at := reference[0]]
         kind = engines.kind_of(value) or kind_of(value) or kind_beneath(type(value))
@@ -117,23 +99,23 @@ def _reuse(rebuild: Rebuild, origins: list[Any], starts: list[tuple[Any, Any]]) 
             continue
         seen.add(at)
         taken.add(id(value))
-        data, items = kind.split(value) if node.kind != "Pipeline" else (None, [])
-        fits = node.kind != "ndarray" or all(
-            data[key] == node.data[key] for key in ("shape", "axes", "dtype", "writeable")
-        )
-        is_spawning = node.kind == "bit generator" and node.data["spawns"]
-        if origins[at] and kind.fill and fits and not is_spawning:
+        data, items = kind.split(value) if node.kind != "Pipeline" else ({}, [])
+        layout = ("shape", "axes", "dtype", "writeable") if node.kind == "ndarray" else ()
+        # Neither a set's history nor a generator's count of its children can be undone.
+        has_past = node.kind == "set" or (node.kind == "bit generator" and node.data["spawns"])
+        if (
+            origins[at]
+            and kind.fill
+            and not has_past
+            and all(data[k] == node.data[k] for k in layout)
+        ):
             rebuild.made[at] = value
         if isinstance(value, dict):
-            items = [
-                value.get(key, ABSENT) if is_plain(key) else ABSENT for key in [None, *node.items]
-            ]
-            items[::2] = [ABSENT] * len(items[::2])
+            keys = [key if is_plain(key) else ABSENT for key in node.items[::2]]
+            items = [part for key in keys for part in (ABSENT, value.get(key, ABSENT))]
         waiting += [(node.cls, type(value)), *zip(node.items, items, strict=False)]
         present = attributes_of(value)
-        waiting += (
-            (held, present.get(name, ABSENT)) for name, held in (node.attributes or {}).items()
-        )
+        waiting += [(v, present.get(name, ABSENT)) for name, v in (node.attributes or {}).items()]
     for at, (node, origin) in enumerate(zip(rebuild.nodes, origins, strict=True)):
         is_unread = origin and node.kind == "code" and rebuild.program.find(node.data) is ABSENT
         if is_unread or (origin and origin[0] == "in") or node.data == "look":
@@ -158,7 +140,6 @@ class _Filler:
 
 def _fill_set(target: set[Any], layout: dict[str, Any], members: list[Any]) -> None:
     """Gives each member its old slot, and so its order, by adding and removing fillers."""
-    target.clear()
     slots, size = [*layout["slots"], *layout["removed"]], layout["size"]
     if [hash(member) for member in members] == layout["hashes"] and size <= 64 * len(slots) + 8:
         if finger := layout["finger"] % (2 * size):  # where the next `pop` begins
@@ -169,7 +150,7 @@ def _fill_set(target: set[Any], layout: dict[str, Any], members: list[Any]) -> N
             target.clear()
         # A dict makes room for twice its keys.
         count = max(5, size // 4) if size > 8 else 0
-        fillers = [_Filler(slot) for slot in (slots * count)[:count]]
+        fillers = [_Filler(slot) for slot in itertools.islice(itertools.cycle(slots), count)]
         room, fillers = dict.fromkeys(fillers), [*fillers, *map(_Filler, slots)]
         for filler in fillers:
             filler.merges = True
@@ -184,17 +165,14 @@ def _fill_set(target: set[Any], layout: dict[str, Any], members: list[Any]) -> N
         raise SnapshotError("One of its sets has another order here. Use its PYTHONHASHSEED.")
 
 
-_SET = kinds.define(
-    "set with slots", (), None, kinds.BY_NAME["set"].make, _fill_set, reads_items=True
-)
+_SET = kinds.define("slots", (), None, kinds.BY_NAME["set"].make, _fill_set, reads_items=True)
 
 
 def _variables(program: Program, held: list[Any]) -> dict[str, Variable]:
     """By their labels, which number those of one name in the order that they were found."""
     found: dict[str, dict[int, Variable]] = collections.defaultdict(dict)
-    for function in (
-        one for one in held if isinstance(one, FunctionType) and program.is_own(one.__module__)
-    ):
+    functions = [one for one in held if isinstance(one, FunctionType)]
+    for function in (one for one in functions if program.is_own(one.__module__)):
         name, namespace = function.__code__.co_qualname, function.__globals__
         for variable, cell in cells_of(function).items():
             found[f"the closure variable {variable!r}"][id(cell)] = cell, "cell_contents"
@@ -214,16 +192,11 @@ def _find(label: str, variables: dict[str, Variable], program: Program) -> Varia
     match = re.fullmatch(r"the (?:class attribute|variable) (\S+)\.(\w+)( \(\d+\))?", label)
     if match is None or match[2].startswith("__"):
         return variables.get(label)
-    owners = [cls for cls in program.classes if cls.__name__ == match[1]]
-    owners += (one for one in program.functions if one.__code__.co_qualname == match[1])
-    owners += (
-        one
-        for at, one in program.outside.items()
-        if re.split("[:. ]", at)[-1] == match[1] and not isinstance(one, CellType)
-    )
-    owners += (
-        [sys.modules[match[1]]] if match[1] in sys.modules and program.is_own(match[1]) else []
-    )
+    named: list[tuple[str, Any]] = [(cls.__name__, cls) for cls in program.classes]
+    named += [(function.__code__.co_qualname, function) for function in program.functions]
+    named += [(re.split("[:. ]", address)[-1], one) for address, one in program.outside.items()]
+    named += [(match[1], sys.modules.get(match[1]))] if program.is_own(match[1]) else []
+    owners = [one for name, one in named if name == match[1] and hasattr(one, "__dict__")]
     owners.sort(key=lambda owner: not hasattr(owner, match[2]))
     return (owners[0], match[2]) if owners else None
 
@@ -245,7 +218,6 @@ def _set(owner: Any, name: str, value: Any) -> None:
 def _address(place: Place) -> int | None:
     address, (layer, *steps) = None, place.steps()
     for step in (f"{layer}#0", *steps):
-        address = int.from_bytes(
-            hashlib.blake2b(ascii((address, step)).encode(), digest_size=7).digest()
-        )
+        digest = hashlib.blake2b(ascii((address, step)).encode(), digest_size=7)
+        address = int.from_bytes(digest.digest())
     return address

@@ -1,4 +1,4 @@
-"""How each kind of object in Python's own library is taken apart, made again, and refilled."""
+"""How each kind of object in Python's own library is taken apart and made again."""
 
 import array
 import collections

@@ -57,7 +57,7 @@ def view_of(values: np.ndarray, owner: np.ndarray) -> list[Any]:
 def make_view(owner: np.ndarray, data: list[Any]) -> np.ndarray:
     """NumPy checks that it stays within the owner."""
     dtype, shape, offset, strides, is_writeable = data
-    if type(owner) is not np.ndarray or owner.dtype.hasobject:
+    if not isinstance(owner, np.ndarray) or owner.dtype.hasobject:
         raise ValueError("a view of something other than numbers")
     memory = owner.transpose(memory_order(owner))
     view: np.ndarray = np.ndarray(shape, plain_dtype(dtype), memory, offset, strides)

@@ -21,13 +21,11 @@ def match(rebuild: Rebuild, present: Capture, layers: int) -> None:
     while waiting:
         at, now = waiting.popleft()
         node, other = rebuild.nodes[at], present.nodes[now]
-        is_misnamed = node.kind in ("code", "fixture") and node.data != other.data
-        if (
-            at not in counterparts
-            and node.kind == other.kind
-            and not is_misnamed
-            and (now not in taken or node.kind == "fixture")
-        ):
+        is_named = node.kind in ("code", "fixture")
+        fits = node.kind == other.kind and (
+            node.data == other.data if is_named else now not in taken
+        )
+        if fits and at not in counterparts:
             counterparts[at], rebuild.here[at] = now, present.values[now]
             taken.add(now)
             waiting += _paired_parts(node, other)
@@ -44,13 +42,9 @@ def match(rebuild: Rebuild, present: Capture, layers: int) -> None:
     kept = set(range(len(rebuild.nodes))) - rebuild.made.keys()
     holders, changed = collections.defaultdict(list), []
     for at in kept:
-        node, other = (
-            rebuild.nodes[at],
-            present.nodes[counterparts[at]] if at in counterparts else Node(),
-        )
-        outlines = [
-            (one.kind, one.data, len(one.items), [*(one.attributes or ())]) for one in (node, other)
-        ]
+        node = rebuild.nodes[at]
+        other = present.nodes[counterparts[at]] if at in counterparts else Node()
+        outlines = [(n.kind, n.data, len(n.items), [*(n.attributes or ())]) for n in (node, other)]
         if not (_alike(*outlines) and all(map(is_same, node.parts(), other.parts()))):
             changed.append(at)
         for held in node.references():
@@ -71,10 +65,8 @@ def _paired_parts(node: Node, now: Node) -> Iterator[tuple[int, int]]:
 
 
 def _parts(node: Node) -> dict[Any, Any]:
-    is_mapping, parts = (
-        node.kind.lower().endswith("dict"),
-        {None: node.cls, **(node.attributes or {})},
-    )
+    is_mapping = node.kind.lower().endswith("dict")
+    parts: dict[Any, Any] = {"__class__": node.cls, **(node.attributes or {})}
     for at, item in enumerate(node.items):
         if type(item) is list:
             is_named = is_mapping and at % 2 and type(node.items[at - 1]) is not list

@@ -108,7 +108,8 @@ class Rebuild:
                 self._completed.add(at)
                 found.append(at)
                 kind = kinds.BY_NAME.get(self.nodes[at].kind)
-                if not (kind and kind.fill and type(self.get([at])).__hash__ is object.__hash__):
+                cls: Any = type(self.get([at])) if kind and kind.fill else tuple
+                if cls.__hash__ is not object.__hash__:
                     waiting += self.nodes[at].references()
         for at in reversed(found):
             self._fill(at)

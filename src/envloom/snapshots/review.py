@@ -49,6 +49,7 @@ _KNOWN_HARMLESS = re.compile(
     r"|mpe2\..*:World\.(apply_action_force|update_agent_state)"  # its simulator checks for noise
     r"|minigrid\..*:Grid\.render_tile"  # a cache
 )
+_SEED: bytecode.Value = frozenset({("local", "seed")})
 _SAVERS = ("", "get_state", "getstate", "get_rng_state")
 _OUTSIDE = "which lies outside the environment"
 Given = list[list[Any]]
@@ -192,7 +193,7 @@ class Review:
         if may_fall_back := _generator_parameter(function):  # `rng or np.random`
             given = [[v for v in values if not isinstance(v, ModuleType)] for values in given]
         keywords = dict(zip(use.keywords[::-1], given[::-1], strict=False))
-        is_seed = function.__name__ == "reset" and use.arguments == ({("local", "seed")},)
+        is_seed = function.__name__ == "reset" and use.arguments == (_SEED,)
         lacks_seed = use.how == "call" and (is_seed or not use.arguments) and not use.is_lazy
         if use.how == "call" and not trail[-1]:  # such as `torch.distributions.Normal().sample`
             roots = [one.__module__ if isinstance(one, type) else label_of(one) for one in trail[0]]
@@ -288,7 +289,7 @@ class Review:
             self._reach(found, [[value]], {})
         elif step != RESULT or hasattr(type(value), "cache_clear"):  # which stands for its results
             return [found]
-        results = []
+        results: list[Any] = []
         for function in set(functions_in(found)) - self._resolving:
             self._resolving.add(function)
             is_own = self._program.is_own(function.__module__)

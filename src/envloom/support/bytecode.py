@@ -60,7 +60,7 @@ def instructions(code: CodeType) -> Iterator[dis.Instruction]:
 @functools.lru_cache(maxsize=20_000)
 def uses_in(code: CodeType) -> tuple[Use, ...]:
     """Those of its inner functions too. A local variable stands for what it was assigned."""
-    variables = {name: frozenset({("local", name)}) for name in code.co_varnames}
+    variables: dict[str, Value] = {name: frozenset({("local", name)}) for name in code.co_varnames}
     variables |= {name: frozenset({("free", name)}) for name in code.co_freevars}
     return tuple(dict.fromkeys(_Reader(code, variables, set(code.co_freevars)).read()))
 
