@@ -18,7 +18,7 @@ from support import atari_programs as programs
 
 HERE = Path(__file__).parent.resolve()
 CORE = HERE.parents[2] / "src/envloom/kernels/atari"
-CHIPS = ("beam*.c", "bus.c", "console*.c", "cpu.c", "translate.c")
+CHIPS = ("beam*.c", "bus.c", "console*.c", "cpu*.c", "translate.c")
 SOURCES = [path for pattern in CHIPS for path in sorted(CORE.glob(pattern))]
 FLAGS = ["-std=c11", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off", "-pthread", f"-I{CORE}"]
 NOT_FORCED_INLINE = "-DINLINE=static inline"

@@ -70,11 +70,16 @@ static void grey_out(const Console *console, const Properties *properties, Scree
     screens_overwritten(screens);
 }
 
-/* Returns whether the frame ended. */
+/* Returns whether the frame ended within its 25,000 instructions. If not, or if that is in doubt,
+   the machine is left in no useful state. */
 static bool run_hastily(Machine *machine) {
-    if (machine->cartridge->translation) return translation_run_frame(machine);
-    cpu_run(machine, MAX_INSTRUCTIONS, false);
-    return machine->console.cpu.status == CPU_FRAME_ENDED;
+    const Console *console = &machine->console;
+    if (machine->cartridge->translation) translation_run(machine);
+    else cpu_run_decoded(machine);
+    /* Instructions have not been counted, but each has taken at least two cycles. */
+    while (!console->cpu.status && console->cycle <= 2 * MAX_INSTRUCTIONS)
+        cpu_run(machine, 500, false);
+    return console->cpu.status == CPU_FRAME_ENDED && console->cycle <= 2 * MAX_INSTRUCTIONS;
 }
 
 bool console_run_frame(Console *console, const Cartridge *cartridge, const Controls *controls,
@@ -202,7 +207,9 @@ static void choose_kernels(Cartridge *cartridge) {
 #endif
     if (cartridge->beam == &beam_portable) *without |= WITHOUT_VECTORS;
     if (!(*without & WITHOUT_TRANSLATION)) cartridge->translation = translation_create(cartridge);
-    if (!cartridge->translation) *without |= WITHOUT_TRANSLATION;
+    if (cartridge->translation) return;
+    *without |= WITHOUT_TRANSLATION;
+    cpu_decode(cartridge);
 }
 
 Cartridge *cartridge_create(const uint8_t *rom, size_t size, const Properties *properties) {

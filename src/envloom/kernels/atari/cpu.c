@@ -139,14 +139,6 @@ INLINE void branch(Interpreter *in, bool taken) {
 INLINE void execute_implied(Interpreter *in, Operation operation) {
     Cpu *cpu = &in->cpu;
     switch (operation) {
-    case BPL: branch(in, !is_negative(cpu)); break;
-    case BMI: branch(in, is_negative(cpu)); break;
-    case BVC: branch(in, !cpu->overflow); break;
-    case BVS: branch(in, cpu->overflow); break;
-    case BCC: branch(in, !cpu->carry); break;
-    case BCS: branch(in, cpu->carry); break;
-    case BNE: branch(in, !is_zero(cpu)); break;
-    case BEQ: branch(in, is_zero(cpu)); break;
     case JSR:
         touch_stack(in);
         push_pc(in);
@@ -165,25 +157,11 @@ INLINE void execute_implied(Interpreter *in, Operation operation) {
     case PHP: push(in, cpu_flags(cpu), false); break;
     case PLA: touch_stack(in); cpu->nz = cpu->a = pull(in); break;
     case PLP: touch_stack(in); cpu_set_flags(cpu, pull(in)); break;
-    case TAX: cpu->nz = cpu->x = cpu->a; break;
-    case TAY: cpu->nz = cpu->y = cpu->a; break;
-    case TXA: cpu->nz = cpu->a = cpu->x; break;
-    case TYA: cpu->nz = cpu->a = cpu->y; break;
-    case TSX: cpu->nz = cpu->x = cpu->sp; break;
-    case TXS: cpu->sp = cpu->x; break;
-    case INX: cpu->nz = ++cpu->x; break;
-    case INY: cpu->nz = ++cpu->y; break;
-    case DEX: cpu->nz = --cpu->x; break;
-    case DEY: cpu->nz = --cpu->y; break;
-    case CLC: case SEC: cpu->carry = operation == SEC; break;
-    case CLI: case SEI: cpu->interrupt = operation == SEI; break;
-    case CLD: case SED: cpu->decimal = operation == SED; break;
-    case CLV: cpu->overflow = 0; break;
     case JAM:
         in->machine->console.cpu.status |= CPU_JAMMED;
         in->instructions = 0;
         break;
-    default: break;
+    default: change_registers(cpu, operation); break;
     }
 }
 
@@ -198,7 +176,9 @@ INLINE void execute(Interpreter *in, Operation operation, Mode mode) {
     cpu->pc += fetched;
     in->bus = fetched == 1 ? cpu->opcode : fetched == 2 ? in->operand & 0xff : in->operand >> 8;
     spend(in, instruction_cycles(operation, mode));
-    if (mode == IMP || mode == REL || operation == JSR) {
+    if (mode == REL) {
+        branch(in, is_taken(cpu, operation));
+    } else if (mode == IMP || operation == JSR) {
         execute_implied(in, operation);
     } else if (mode == ACC) {
         cpu->nz = cpu->a = modified(cpu, operation, cpu->a);

@@ -1,4 +1,4 @@
-/* cpu.h: what the interpreter, the translator and saved states all need to know about the CPU. */
+/* cpu.h: what the interpreters, the translator and saved states all need to know about the CPU. */
 #pragma once
 
 #include "cartridge.h"
@@ -46,4 +46,33 @@ INLINE TimerLoop timer_loop(const uint8_t code[TIMER_LOOP_SIZE], uint16_t pc) {
             return (TimerLoop){period, 0, 255};
     }
     return (TimerLoop){0, 0, 0};
+}
+
+/* A loop of two instructions that only lets time pass. */
+typedef enum { NO_DELAY, UNTIL_ZERO, UNTIL_NEGATIVE, UNTIL_BORROW, UNTIL_TIMER } Delay;
+
+static inline Delay delay_loop(const uint8_t code[TIMER_LOOP_SIZE], uint16_t pc) {
+    enum { ON_PLUS = 0x10, ON_CARRY = 0xb0, ON_NONZERO = 0xd0 };
+    Operation operation = operation_of(code[0]);
+    if ((operation == DEX || operation == DEY) && (int8_t)code[2] == -3)
+        return code[1] == ON_NONZERO ? UNTIL_ZERO : code[1] == ON_PLUS ? UNTIL_NEGATIVE : NO_DELAY;
+    if (operation == SBC && mode_of(code[0]) == IMM && code[1] && code[2] == ON_CARRY &&
+        (int8_t)code[3] == -4)
+        return UNTIL_BORROW;
+    return timer_loop(code, pc).period ? UNTIL_TIMER : NO_DELAY;
+}
+
+/* What a taken branch adds to its two cycles. */
+INLINE unsigned branch_penalty(uint16_t next_pc, uint16_t target) {
+    return (next_pc ^ target) >> 8 ? 2 : 1;
+}
+
+/* Games have no use for these, so they mostly mean that data is being read as code. */
+INLINE bool is_exotic(Operation operation) {
+    switch (operation) {
+    case LAS: case ARR: case ANE: case LXA: case SHA: case SHS: case SHX: case SHY:
+    case SLO: case RLA: case SRE: case RRA: case BRK: case RTI: case JAM:
+        return true;
+    default: return false;
+    }
 }

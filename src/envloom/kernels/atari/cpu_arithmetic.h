@@ -1,7 +1,7 @@
 /* cpu_arithmetic.h: what instructions do to values and flags. Decimal mode follows ALE's rules. */
 #pragma once
 
-#include "opcodes.h"
+#include "cpu.h"
 
 INLINE int from_decimal(uint8_t digits) { return 10 * (digits >> 4) + (digits & 15); }
 INLINE uint8_t to_decimal(uint8_t number) { return (number / 10 % 10) << 4 | number % 10; }
@@ -118,5 +118,38 @@ INLINE uint8_t stored(Cpu *cpu, Operation operation, uint16_t address) {
     case SHA: return cpu->a & cpu->x & next_page;
     case SHX: return cpu->x & next_page;
     default: return cpu->y & next_page;
+    }
+}
+
+INLINE void change_registers(Cpu *cpu, Operation operation) {
+    switch (operation) {
+    case TAX: cpu->nz = cpu->x = cpu->a; break;
+    case TAY: cpu->nz = cpu->y = cpu->a; break;
+    case TXA: cpu->nz = cpu->a = cpu->x; break;
+    case TYA: cpu->nz = cpu->a = cpu->y; break;
+    case TSX: cpu->nz = cpu->x = cpu->sp; break;
+    case TXS: cpu->sp = cpu->x; break;
+    case INX: cpu->nz = ++cpu->x; break;
+    case INY: cpu->nz = ++cpu->y; break;
+    case DEX: cpu->nz = --cpu->x; break;
+    case DEY: cpu->nz = --cpu->y; break;
+    case CLC: case SEC: cpu->carry = operation == SEC; break;
+    case CLI: case SEI: cpu->interrupt = operation == SEI; break;
+    case CLD: case SED: cpu->decimal = operation == SED; break;
+    case CLV: cpu->overflow = 0; break;
+    default: break;
+    }
+}
+
+INLINE bool is_taken(const Cpu *cpu, Operation branch) {
+    switch (branch) {
+    case BPL: return !is_negative(cpu);
+    case BMI: return is_negative(cpu);
+    case BVC: return !cpu->overflow;
+    case BVS: return cpu->overflow;
+    case BCC: return !cpu->carry;
+    case BCS: return cpu->carry;
+    case BNE: return !is_zero(cpu);
+    default: return is_zero(cpu);
     }
 }

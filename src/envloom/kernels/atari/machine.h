@@ -111,6 +111,18 @@ INTERNAL extern const BeamKernels beam_portable, beam_avx2;
 
 typedef struct Translation Translation;
 
+/* The instruction that starts at one byte of the ROM. */
+typedef struct {
+    uint16_t handler;
+    union {
+        uint16_t operand;
+        struct {
+            int8_t distance; /* of a branch, from the next instruction */
+            uint8_t penalty; /* cycles, if it is taken */
+        };
+    };
+} Decoded;
+
 struct Cartridge {
     uint8_t rom[ROM_MAX_SIZE];
     Properties properties;
@@ -121,6 +133,7 @@ struct Cartridge {
     const BeamKernels *beam;
     Translation *translation; /* NULL if the ROM is only interpreted */
     Console powered_on;
+    Decoded decoded[ROM_MAX_SIZE]; /* filled in only if there is no translation */
 };
 
 enum { FIRST_BUTTON = 4, INPUTS = 8 }; /* four paddles, two buttons, and two that stay low */
@@ -139,6 +152,13 @@ struct Machine {
     uint32_t input_high_after[INPUTS]; /* a clock */
     uint32_t careful_cycle;            /* when `careful` must begin */
     uint32_t *log_end;
+    /* For decoded code: the addresses of the window of ROM that it runs in, what to add to one for
+       its byte and its instruction, and the cycle at which to stop. */
+    struct {
+        uint32_t first_address, size;
+        uintptr_t rom, code;
+        uint32_t deadline;
+    } haste;
     uint64_t colour_entry_size; /* 0 if the frame is not drawn, so that colours are not logged */
     bool careful; /* the beam is followed at every access, and `careful_cycle` is 0 */
     /* The video registers as the CPU has left them. The console's are behind by the log. */
@@ -152,6 +172,10 @@ struct Machine {
 /* Interprets until the frame ends, `instructions` have run or the CPU jams, and if `until_in_rom`
    until the program comes back to plain ROM. */
 INTERNAL void cpu_run(Machine *machine, int32_t instructions, bool until_in_rom);
+
+INTERNAL void cpu_decode(Cartridge *cartridge);
+/* Runs until the frame ends, or the machine has to be careful. */
+INTERNAL void cpu_run_decoded(Machine *machine);
 
 INTERNAL uint8_t bus_read(Machine *machine, uint16_t address);
 /* `after_write`: the CPU's previous access was a write too, and then WSYNC cannot halt it. */

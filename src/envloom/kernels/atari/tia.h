@@ -33,10 +33,11 @@ INLINE bool is_logged(unsigned reg) {
 
 INLINE bool tia_is_redundant(const Machine *machine, unsigned reg, uint8_t value) {
     const uint8_t *written = machine->written, *old = machine->written_old;
-    if (written[reg] != value) return false;
-    if (reg == GRP0) return old[P1] == written[GRP1];
-    if (reg == GRP1) return old[P0] == written[GRP0] && old[OLD_BALL] == written[ENABL];
-    return is_idempotent(reg);
+    unsigned changes = written[reg] ^ value; /* without branches, which could not be predicted */
+    if (reg == GRP0) return !(changes | (old[P1] ^ written[GRP1]));
+    if (reg == GRP1)
+        return !(changes | (old[P0] ^ written[GRP0]) | (old[OLD_BALL] ^ written[ENABL]));
+    return is_idempotent(reg) && !changes;
 }
 
 /* Where WSYNC lets the CPU go on. */
@@ -66,6 +67,26 @@ static inline void tia_plan_careful_cycle(Machine *machine) {
     }
 }
 
+/* Makes room in the log, and returns the cycle before which a write need not look at its length or
+   be careful. */
+static inline uint32_t tia_hasty_deadline(Machine *machine) {
+    if (machine->log_end > machine->log + LOG_SIZE / 4) tia_play_log(machine);
+    /* The log grows by at most two words in three cycles. */
+    uint32_t log_full =
+        machine->console.cycle + (machine->log + LOG_SIZE - machine->log_end - 4) * 3 / 2;
+    return log_full < machine->careful_cycle ? log_full : machine->careful_cycle;
+}
+
+/* Writes an entry at `end`, and returns how many words it takes. */
+INLINE unsigned tia_draft_entry(const Machine *machine, uint32_t *end, uint32_t cycle,
+                                unsigned event, uint8_t value) {
+    uint32_t clock = 3 * cycle + write_delay(event);
+    if (is_playfield(event)) clock &= ~3u;
+    end[0] = (clock << LOG_CLOCK_SHIFT) + (event << 8) + value;
+    if (event == HMOVE) memcpy(end + 1, &machine->written[HMP0], 4);
+    return event == HMOVE ? 2 : 1;
+}
+
 INLINE void tia_log(Machine *machine, unsigned event, uint8_t value) {
     enum { FAR_BELOW_SCREEN = 1000 * LINE_CYCLES };
     uint32_t cycle = machine->console.cycle;
@@ -77,28 +98,28 @@ INLINE void tia_log(Machine *machine, unsigned event, uint8_t value) {
     } else if (event == OTHER_ACCESS && !machine->console.cpu.status) {
         return;
     }
-    uint32_t clock = 3 * cycle + write_delay(event);
-    if (is_playfield(event)) clock &= ~3u;
-    *machine->log_end++ = clock << LOG_CLOCK_SHIFT | event << 8 | value;
-    if (event == HMOVE) memcpy(machine->log_end++, &machine->written[HMP0], 4);
+    machine->log_end += tia_draft_entry(machine, machine->log_end, cycle, event, value);
     if (UNLIKELY(machine->careful || machine->log_end >= machine->log + LOG_SIZE - 2))
         tia_play_log(machine);
+}
+
+INLINE uint8_t tia_read_input(const Machine *machine, unsigned input, uint32_t cycle, uint8_t bus) {
+    /* An opcode can be fetched from here at clock 0, which is not after any other. */
+    bool always_high = machine->pins.charge_cycles[input] == (uint32_t)CHARGE_AT_ONCE;
+    return (always_high || 3 * cycle > machine->input_high_after[input]) << 7 | (bus & 0x3f);
 }
 
 INLINE uint8_t tia_read(Machine *machine, uint16_t address) {
     const Console *console = &machine->console;
     unsigned reg = address & 15;
-    uint8_t floating = console->bus & 0x3f;
     if (reg < 8) {
         tia_log(machine, READ_COLLISIONS, 0);
         tia_play_log(machine);
         unsigned pair = console->tia.collisions >> 2 * reg;
-        return (pair & 1) << 7 | (pair & 2) << 5 | floating;
+        return (pair & 1) << 7 | (pair & 2) << 5 | (console->bus & 0x3f);
     }
     tia_log(machine, OTHER_ACCESS, 0);
-    /* An opcode can be fetched from here at clock 0, which is not after any other. */
-    bool always_high = machine->pins.charge_cycles[reg - 8] == (uint32_t)CHARGE_AT_ONCE;
-    return (always_high || 3 * console->cycle > machine->input_high_after[reg - 8]) << 7 | floating;
+    return tia_read_input(machine, reg - 8, console->cycle, console->bus);
 }
 
 /* Bit 7 of VBLANK holds the paddles' capacitors to ground. */
@@ -128,37 +149,43 @@ static inline void tia_write_vsync(Machine *machine, uint8_t value) {
     }
 }
 
-INLINE void tia_write(Machine *machine, uint16_t address, uint8_t value, bool after_write) {
-    Console *console = &machine->console;
+/* Keeps `written` up to date. Returns the event to log, and changes `value` to go with it. */
+INLINE unsigned tia_note_write(Machine *machine, unsigned reg, uint8_t *value, uint32_t cycle) {
     uint8_t *written = machine->written;
-    unsigned reg = address & 0x3f, event = is_logged(reg) ? reg : OTHER_ACCESS;
-    uint32_t cycle = console->cycle, halt = 0, since_hmove = 3 * cycle - console->tia.hmove_clock;
-    if (cycle >= machine->cartridge->late_cycle) console->cpu.status |= CPU_FRAME_ENDED;
-
+    unsigned event = is_logged(reg) ? reg : OTHER_ACCESS;
+    uint32_t since_hmove = 3 * cycle - machine->console.tia.hmove_clock;
     switch (reg) {
-    case VSYNC: tia_write_vsync(machine, value); break;
-    case VBLANK:
-        if (written[VBLANK] & ~value & 0x80) console->tia.charging_since = cycle;
-        if ((written[VBLANK] ^ value) & 0x80) tia_plan_inputs(machine, value);
-        break;
-    case WSYNC: halt = after_write ? 0 : next_line_cycle(cycle) - cycle; break;
     case GRP0: machine->written_old[P1] = written[GRP1]; break;
     case GRP1:
         machine->written_old[P0] = written[GRP0];
         machine->written_old[OLD_BALL] = written[ENABL];
         break;
-    case RESM0: case RESM1: case RESBL: value = since_hmove < 255 ? since_hmove : 255; break;
+    case RESM0: case RESM1: case RESBL: *value = since_hmove < 255 ? since_hmove : 255; break;
     case HMM0:
-        if (since_hmove == 63 && written[HMM0] >> 4 == 7 && value >> 4 == 6)
+        if (since_hmove == 63 && written[HMM0] >> 4 == 7 && *value >> 4 == 6)
             event = START_STARFIELD;
         break;
     case HMOVE:
-        console->tia.hmove_clock = 3 * cycle;
-        value = written[HMBL]; /* the other four motions follow it in the log */
+        machine->console.tia.hmove_clock = 3 * cycle;
+        *value = written[HMBL]; /* the other four motions follow it in the log */
         break;
     case HMCLR: memset(&written[HMP0], 0, MOVABLE_OBJECTS); break;
     }
-    written[reg] = value;
+    written[reg] = *value;
+    return event;
+}
+
+INLINE void tia_write(Machine *machine, uint16_t address, uint8_t value, bool after_write) {
+    Console *console = &machine->console;
+    unsigned reg = address & 0x3f;
+    uint32_t cycle = console->cycle;
+    if (cycle >= machine->cartridge->late_cycle) console->cpu.status |= CPU_FRAME_ENDED;
+    if (reg == VSYNC) tia_write_vsync(machine, value);
+    if (reg == VBLANK && (machine->written[VBLANK] ^ value) & 0x80) {
+        if (!(value & 0x80)) console->tia.charging_since = cycle;
+        tia_plan_inputs(machine, value);
+    }
+    unsigned event = tia_note_write(machine, reg, &value, cycle);
     tia_log(machine, event, value);
-    console->cycle += halt;
+    if (reg == WSYNC && !after_write) console->cycle = next_line_cycle(cycle);
 }

@@ -207,7 +207,7 @@ static const uint8_t *next_block(const Machine *machine) {
     return earlier_block(translation, place);
 }
 
-bool translation_run_frame(Machine *machine) {
+void translation_run(Machine *machine) {
     const Console *console = &machine->console;
     while (!console->cpu.status && console->cycle + BLOCK_CYCLES < machine->careful_cycle) {
         const uint8_t *block = next_block(machine);
@@ -215,18 +215,10 @@ bool translation_run_frame(Machine *machine) {
             cpu_run(machine, is_plain_rom(machine->cartridge, console->cpu.pc) ? 1 : 500, true);
             continue;
         }
-        if (machine->log_end > machine->log + LOG_SIZE / 4) tia_play_log(machine);
-        /* The log grows by at most two words in three cycles. */
-        uint32_t log_full =
-            console->cycle + (machine->log + LOG_SIZE - machine->log_end - 4) * 3 / 2;
-        uint32_t deadline = log_full < machine->careful_cycle ? log_full : machine->careful_cycle;
+        uint32_t deadline = tia_hasty_deadline(machine);
         machine->cartridge->translation->enter(machine, block,
                                                (deadline - BLOCK_CYCLES) * CYCLE_TIME);
     }
-    /* Instructions have not been counted, but each has taken at least two cycles. */
-    while (!console->cpu.status && console->cycle <= 2 * MAX_INSTRUCTIONS)
-        cpu_run(machine, 500, false);
-    return console->cpu.status == CPU_FRAME_ENDED && console->cycle <= 2 * MAX_INSTRUCTIONS;
 }
 
 Translation *translation_create(const Cartridge *cartridge) {
@@ -266,9 +258,6 @@ Translation *translation_create(const Cartridge *cartridge) {
 
 void translation_destroy(Translation *translation) { (void)translation; }
 
-bool translation_run_frame(Machine *machine) {
-    (void)machine;
-    return false;
-}
+void translation_run(Machine *machine) { (void)machine; }
 
 #endif

@@ -12,6 +12,5 @@
 INTERNAL Translation *translation_create(const Cartridge *cartridge);
 INTERNAL void translation_destroy(Translation *translation);
 
-/* Returns whether the frame ended within its 25,000 instructions. If not, or if that is in doubt,
-   the machine is left in no useful state. */
-INTERNAL bool translation_run_frame(Machine *machine);
+/* Runs until the frame ends, or the machine is soon to be careful. */
+INTERNAL void translation_run(Machine *machine);

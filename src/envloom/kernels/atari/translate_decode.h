@@ -27,21 +27,6 @@ static Place place_of(const Cartridge *cartridge, const uint8_t slice[4], uint16
 
 static bool is_branch(Operation operation) { return operation >= BPL && operation <= BEQ; }
 
-/* What a taken branch adds to its two cycles. */
-static unsigned branch_penalty(uint16_t next_pc, uint16_t target) {
-    return (next_pc ^ target) >> 8 ? 2 : 1;
-}
-
-/* Games have no use for these, so they mostly mean that data is being read as code. */
-static bool is_exotic(Operation operation) {
-    switch (operation) {
-    case LAS: case ARR: case ANE: case LXA: case SHA: case SHS: case SHX: case SHY:
-    case SLO: case RLA: case SRE: case RRA: case BRK: case RTI: case JAM:
-        return true;
-    default: return false;
-    }
-}
-
 static Instruction decode(const Cartridge *cartridge, Place place) {
     enum { JAM_OPCODE = 0x02 };
     int32_t type = cartridge->properties.type;
@@ -81,16 +66,4 @@ static Instruction decode(const Cartridge *cartridge, Place place) {
     return in;
 }
 
-/* A loop of two instructions that only lets time pass. */
-typedef enum { NO_DELAY, UNTIL_ZERO, UNTIL_NEGATIVE, UNTIL_BORROW, UNTIL_TIMER } Delay;
-
-static Delay delay_at(const Instruction *in) {
-    enum { ON_PLUS = 0x10, ON_CARRY = 0xb0, ON_NONZERO = 0xd0 };
-    const uint8_t *code = in->code;
-    if ((in->operation == DEX || in->operation == DEY) && (int8_t)code[2] == -3)
-        return code[1] == ON_NONZERO ? UNTIL_ZERO : code[1] == ON_PLUS ? UNTIL_NEGATIVE : NO_DELAY;
-    if (in->operation == SBC && in->mode == IMM && code[1] && code[2] == ON_CARRY &&
-        (int8_t)code[3] == -4)
-        return UNTIL_BORROW;
-    return timer_loop(code, in->pc).period ? UNTIL_TIMER : NO_DELAY;
-}
+static Delay delay_at(const Instruction *in) { return delay_loop(in->code, in->pc); }
