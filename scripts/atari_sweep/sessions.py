@@ -1,5 +1,6 @@
 """A session is one run from power on: its setup, its inputs, and what ALE showed on each frame."""
 
+import ctypes
 import dataclasses
 import json
 import zlib
@@ -8,7 +9,7 @@ import numpy as np
 from ale_py import ALEInterface, LoggerMode
 
 from envloom.kernels.atari.catalogue import game_spec
-from envloom.kernels.atari.game import Emulator, GameSetup, sticky_threshold
+from envloom.kernels.atari.game import Emulator, FrameRecord, GameSetup, functions, sticky_threshold
 from envloom.suites.atari.roms import rom_path
 
 COLUMNS = ("screen", "RAM", "reward", "lives", "terminated", "truncated")
@@ -118,10 +119,21 @@ class Difference(AssertionError):  # noqa: N818
     pass
 
 
+def _played(emulator, action, frames, stop_at_lost_life):
+    """As a repeat plays them, with the last two drawn."""
+    lives = emulator.lives
+    for remaining in range(frames, 0, -1):
+        frame = FrameRecord()
+        functions().game_step(emulator.address, action, remaining <= 2, ctypes.byref(frame))
+        yield frame
+        if frame.terminated or frame.truncated or (stop_at_lost_life and frame.lives != lives):
+            return
+
+
 def replay(session, cartridge, every_frame):
     """Play the session on the core, and raise Difference where it first leaves ALE's record.
 
-    With `every_frame` each frame is a call of its own. Otherwise an input is one call, which draws
+    With `every_frame` each frame is a call of its own. Otherwise an input draws
     and shows only its last two screens and its last RAM.
     """
     expected = session.expected.tolist()
@@ -148,7 +160,7 @@ def replay(session, cartridge, every_frame):
             continue
         lives = emulator.lives
         for length in [1] * frames if every_frame else [frames]:
-            for frame in emulator.play(first, length, last):
+            for frame in _played(emulator, first, length, stop_at_lost_life=last):
                 row += 1
                 found = [frame.reward, frame.lives, frame.terminated, frame.truncated]
                 compare(found, expected[row][2:], COLUMNS[2:])

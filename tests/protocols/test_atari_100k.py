@@ -40,6 +40,31 @@ def test_a_life_lost_among_bbfs_noops_restarts_the_game():
     assert restarted
 
 
+def test_bbf_empties_its_stack_at_a_lost_life_in_evaluation_too():
+    oracle, lost_lives = Bbf("breakout"), 0
+    with envloom.make("atari/breakout", protocol="bbf", mode="eval") as env:
+        np.testing.assert_array_equal(env.reset(seed=0)[0], oracle.reset(0)[0])
+        for action in np.random.default_rng(0).integers(4, size=2000):
+            expected, _, has_ended, *_ = oracle.step(action)
+            if oracle.goes_on:
+                expected, has_ended, lost_lives = oracle.reset()[0], False, lost_lives + 1
+            observation, _, terminated, _, info = env.step(action)
+            np.testing.assert_array_equal(observation, expected)
+            assert terminated == has_ended == ("outcome" in info)
+            if terminated:
+                break
+    assert terminated
+    assert lost_lives >= 4
+
+
+def test_an_option_for_life_loss_holds_in_bbfs_evaluation():
+    options = {"protocol": "bbf", "mode": "eval"}
+    for life_loss in (True, False):
+        plan = envloom.describe("atari/breakout", life_loss=life_loss, **options)
+        names = {type(stage).__name__ for stage in plan.stages}
+        assert names & {"EndOnLifeLoss", "PlayOn"} == ({"EndOnLifeLoss"} if life_loss else set())
+
+
 @pytest.mark.parametrize(("protocol", "oracle"), [("spr", Spr), ("bbf", Bbf)])
 def test_the_limit_is_for_the_whole_game(protocol, oracle):
     env = envloom.make("atari/breakout", protocol=protocol, max_episode_steps=70)
@@ -50,8 +75,6 @@ def test_the_limit_is_for_the_whole_game(protocol, oracle):
 @pytest.mark.parametrize("mode", ["train", "eval"])
 @pytest.mark.parametrize("protocol", ["spr", "bbf"])
 def test_the_core_equals_ale(protocol, mode):
-    plan = envloom.describe("atari/breakout", protocol=protocol, mode=mode)
-    assert plan.batched_path.prefers_threads
     options = {"protocol": protocol, "mode": mode, "seed": 1, "workers": 0}
     with (
         envloom.make_vec("atari/breakout", 2, **options) as core,

@@ -48,12 +48,13 @@ class RingStack(Stack, Twin):
         self.newest = self.newest + 1 if self.newest + 1 < self.depth else 0
         copy_into(self.ring[self.newest], self.source)
 
-    def _pad(self, observation: Any) -> None:
+    def _start_over(self, observation: Any) -> None:
         for frame in self.ring:
             if self._pads_with_zeros:
                 frame[:] = 0
             else:
                 copy_into(frame, self.source)
+        self.advance(observation)
 
     def show(self) -> None:
         self.write(np.int64(self.block.ctypes.data))

@@ -22,6 +22,9 @@ class _Source(Stage):
     def show(self) -> None:
         pass
 
+    def observe(self) -> Any:
+        return self.block  # type: ignore[attr-defined]
+
 
 class KernelFilters(Stage):
     """Gives what `filters` would make of the observation beneath, or of its pooled colours."""

@@ -198,6 +198,7 @@ def _sticky_actions(draft: Draft, probability: float) -> None:
 def _life_loss(draft: Draft, on: bool) -> None:
     if on and not draft.suite.has_lives:
         raise draft.refuse("life_loss", "it has no lives")
+    draft.drop(Role.WHOLE_GAME)
     _switch(EndOnLifeLoss("noop-or-new-game"))(draft, on)
 
 

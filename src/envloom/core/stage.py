@@ -42,6 +42,7 @@ class Role(enum.IntEnum):
     REWARD_SCALE = enum.auto()
     REWARD_CLIP = enum.auto()
     STACK = enum.auto()
+    WHOLE_GAME = enum.auto()
 
 
 class Stage(Parameters, Layer):

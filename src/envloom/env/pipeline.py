@@ -25,7 +25,7 @@ from envloom.env.scoreboard import Scoreboard
 from envloom.env.snapshot import Snapshot, state_for
 from envloom.env.twins import reduce_to_twin
 from envloom.errors import ClosedError, OrderError, RefusedSnapshotError, SnapshotError
-from envloom.stages.endings import EndOnLifeLoss
+from envloom.stages.endings import EndOnLifeLoss, PlayOn
 from envloom.stages.lookup import is_wrapped
 from envloom.support.files import FilePath
 
@@ -134,8 +134,9 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
         """From now on, end no episode at a lost life, in any layer that has that choice."""
         for layer in layers(self):
             if isinstance(layer, Pipeline):
+                plays_on = any(isinstance(stage, PlayOn) for stage in layer.stages)
                 for stage in layer.stages:
-                    if isinstance(stage, EndOnLifeLoss):
+                    if isinstance(stage, EndOnLifeLoss) and not plays_on:
                         stage.enabled = False
             elif vars(layer).get("terminal_on_life_loss"):
                 layer.terminal_on_life_loss = False

@@ -14,6 +14,7 @@ from envloom.stages import (
     Limit,
     MaxRepeat,
     NoopStart,
+    PlayOn,
     RamBits,
     Repeat,
     Resize,
@@ -255,10 +256,11 @@ BBF = Protocol(
         ClampReward(1.0),
         Stack(4, padding="zero"),
     ),
+    in_eval=(EndOnLifeLoss(then="resume", at_zero=True), PlayOn()),
     quirks=(
         _STALE,
         "A life lost among the no-ops restarts the game.",
-        "In eval mode a lost life neither does that nor empties the stack.",
+        "In eval mode too, a lost life cuts the repeat short and empties the stack.",
     ),
 )
 
@@ -278,7 +280,7 @@ CHAINERRL = Protocol(
     ),
     quirks=(
         "A terminal step adds no frame to the stack. There is no limit.",
-        "The gray truncates a float64 dot product, so its last bit follows the BLAS build.",
+        "The gray truncates a dot product. envloom rounds that as a BLAS with fused multiply-adds.",
         "The original refuses screens that are not 210 rows tall; envloom resizes them.",
     ),
 )

@@ -3,7 +3,7 @@
 from envloom.core.stage import Filter, Stage
 from envloom.stages.actions import ActionTable, RescaleActions, StickyActions
 from envloom.stages.encoding import Encode, decode_image
-from envloom.stages.endings import EndOnLifeLoss, FrameLimit, LifeLossNoop, Limit
+from envloom.stages.endings import EndOnLifeLoss, FrameLimit, LifeLossNoop, Limit, PlayOn
 from envloom.stages.features import Features
 from envloom.stages.history import FrameDiff, LazyFrames, Stack
 from envloom.stages.images import ChannelsFirst, Crop, Gray, Resize
@@ -52,6 +52,7 @@ __all__ = [
     "NoNegativeReward",
     "NoopStart",
     "Pad",
+    "PlayOn",
     "RL2Observation",
     "RamBits",
     "Repeat",

@@ -24,7 +24,7 @@ HISTORIES = (known.RunningNormalize, known.Stack)
 HOLDING_FRAMES = (known.FireStart, known.MaxRepeat, known.RollingMaxRepeat)
 _OTHERS = (
     *(known.ActionTable, known.RescaleActions, known.StickyActions, known.Repeat),
-    *(known.EndOnLifeLoss, known.LifeLossNoop, known.FrameLimit, known.Limit),
+    *(known.EndOnLifeLoss, known.LifeLossNoop, known.FrameLimit, known.Limit, known.PlayOn),
     *(known.FireFrameStart, known.NoopStart),
     *(known.ClampReward, known.NoNegativeReward, known.ScaleReward, known.SignReward),
 )

@@ -113,6 +113,24 @@ class EndOnLifeLoss(Stage):
         return reward, terminated, truncated
 
 
+class PlayOn(Stage):
+    """Resets at once after an episode that a lost life ended, so that the agent plays whole games.
+
+    The stages beneath do all that they do in training, such as emptying the stack.
+    """
+
+    role: ClassVar[Role | None] = Role.WHOLE_GAME
+    saved: ClassVar[tuple[str, ...] | None] = ()
+    reads_observations: ClassVar[bool] = False
+
+    def step(self, action: Any) -> Transition:
+        reward, terminated, truncated = self.inner.step(action)
+        if terminated and self.board.resumable:
+            self.board.begin(self.inner, None, None)
+            terminated = False
+        return reward, terminated, truncated
+
+
 class Limit(Stage):
     """Truncates after `steps` steps of the stage beneath, counted over a whole game.
 

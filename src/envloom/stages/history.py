@@ -103,13 +103,15 @@ class Stack(HistoryStage):
         self.frames: tuple[Any, ...] = ()
 
     def begin(self, observation: Any, seeded: bool) -> None:
-        if not (self.across_lives and self.board.steps):
-            self._pad(observation)
-        self.advance(observation)
+        if self.across_lives and self.board.steps:
+            self.advance(observation)
+        else:
+            self._start_over(observation)
 
-    def _pad(self, observation: Any) -> None:
+    def _start_over(self, observation: Any) -> None:
         frame = self._kept(observation)
-        self.frames = (_zero_like(frame) if self._pads_with_zeros else frame,) * self.depth
+        filler = _zero_like(frame) if self._pads_with_zeros else frame
+        self.frames = (filler,) * (self.depth - 1) + (frame,)
 
     def step(self, action: Any) -> Transition:
         whole_at = self.board.frames + self._least_frames

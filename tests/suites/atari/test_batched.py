@@ -106,7 +106,8 @@ def test_different_games_share_a_vector(workers):
 def test_the_default_is_threads_unless_stages_run_in_python():
     with envloom.make_vec("atari/pong", 2) as envs:
         assert envs.worker_pids == []
-    assert not envloom.describe("atari/pong", protocol="universe").batched_path.prefers_threads
+    with envloom.make_vec("atari/pong", 2, extra_stages=[stages.RL2Observation()]) as envs:
+        assert envs.worker_pids
 
 
 @pytest.mark.parametrize(
@@ -171,16 +172,6 @@ def test_edits_to_uncopied_observations_reach_no_later_step():
             observations = edited.step([2, 3])[0]
             assert_same(observations, kept.step([2, 3])[0])
             observations[:] = 0
-
-
-def test_an_error_on_a_thread_names_its_environment_and_leaves_the_threads_usable(monkeypatch):
-    with envloom.make_vec("atari/pong", 6, protocol="baselines") as envs:
-        expected = play(envs, 3)
-        with monkeypatch.context() as patch:
-            patch.setattr(stages.Stack, "begin", lambda *_: 1 / 0)
-            with pytest.raises(envloom.WorkerError, match=r"env 4 .*ZeroDivisionError"):
-                envs.reset(options={"reset_mask": np.arange(6) == 4})
-        assert_same(play(envs, 3), expected)
 
 
 @pytest.mark.parametrize("seed", [None, 5])

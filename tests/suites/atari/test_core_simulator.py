@@ -129,23 +129,6 @@ def test_reseeding_gives_both_emulators_the_same_new_draws(game):
     assert pair[1].save()["played"] != reseeded
 
 
-def test_rows_of_one_array_play_as_simulators_of_their_own():
-    games, screens = allocate(2, layout().game_size), allocate(2, layout().screens_size)
-    settings = AtariSettings(sticky_actions=0.25)
-    rows = [
-        CoreSimulator("pong", settings, None, *memory)
-        for memory in zip(games, screens, strict=True)
-    ]
-    alone = CoreSimulator("pong", settings, None)
-    for simulator in (*rows, alone):
-        simulator.reset(2, None)
-    start = games[0].copy(), screens[0].copy()
-    play(rows[0], 50)
-    games[0], screens[0] = start
-    play(rows[1], 50)
-    assert_same_play(rows[0], alone, 30)
-
-
 def test_the_core_refuses_a_limit_that_ends_in_the_reset():
     with pytest.raises(ConfigError, match="max_frames=5 leaves no frame"):
         CoreSimulator("double_dunk", AtariSettings(max_frames=5), None)

@@ -5,7 +5,7 @@ import os
 import gymnasium
 import numpy as np
 import pytest
-from envloom.suites.gym.classic_tasks import CLASSIC_TASKS
+from envloom.suites.gym.batched_paths import CLASSIC_TASKS
 
 import envloom
 from envloom import stages
