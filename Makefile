@@ -58,6 +58,7 @@ multiagent-learning: trainers
 
 bench: $(VENV)/.test
 	$(BIN)/python benchmarks/atari.py
+	$(BIN)/python benchmarks/atari_beneath.py
 	$(BIN)/python benchmarks/batched.py
 	$(BIN)/python benchmarks/targets.py
 	$(BIN)/python benchmarks/engine.py

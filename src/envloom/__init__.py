@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from envloom.records.monitor import RecordError
     from envloom.stages.history import LazyFrames
     from envloom.stages.lookup import find_wrapper, is_wrapped, unwrap
+    from envloom.suites.atari.acceleration import accelerate
     from envloom.training.diagnostics import Diagnostics, Reading
     from envloom.training.normalize import NonFiniteError, Normalize
     from envloom.training.preemption import Preemption
@@ -89,6 +90,7 @@ _HOMES = {
     "protocols": ("Off", "Protocol", "Source", "register_protocol"),
     "records.monitor": ("RecordError",),
     "stages.history": ("LazyFrames",),
+    "suites.atari.acceleration": ("accelerate",),
     "stages.lookup": ("find_wrapper", "is_wrapped", "unwrap"),
     "training.diagnostics": ("Diagnostics", "Reading"),
     "training.normalize": ("NonFiniteError", "Normalize"),
@@ -143,6 +145,7 @@ __all__ = [
     "UnknownMethodError",
     "UnsupportedError",
     "WorkerError",
+    "accelerate",
     "adapters",
     "compare",
     "describe",

@@ -99,7 +99,9 @@ def test_tuned_path_equals_plain_path_on_a_tall_game_with_odd_indices(protocol):
 
 
 @pytest.mark.parametrize("protocol", sorted(set(protocols_of("atari")) - {"ram-bits", "raw"}))
-def test_no_protocol_fetches_a_colour_screen(protocol):
+def test_no_protocol_fetches_a_colour_screen(protocol, monkeypatch):
+    monkeypatch.setattr("envloom.suites.atari.core_problem", lambda game: "this is about ALE")
+
     class IndicesOnly:
         def __init__(self, ale):
             self.ale = ale

@@ -23,6 +23,7 @@ NO_ACTION, NUMBER, SINGLES, DOUBLES, INTEGERS = 0, 1, 4, 8, 9
 ARRAY_FORMS = {np.dtype("f4"): SINGLES, np.dtype("f8"): DOUBLES, np.dtype("i8"): INTEGERS}
 WORD, CACHE_LINE = 8, 64
 _SIMULATOR_FIELDS = {
+    "after_fire_action",
     "dynamics",
     "elapsed",
     "fire_action",

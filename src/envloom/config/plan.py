@@ -175,8 +175,7 @@ class Plan:
         """What `make_vec` runs this plan on, and why if that is not the fastest there is."""
         found, engine = self._path_or_reason, self.suite.plain_engine
         if isinstance(found, BatchedPath):
-            differs = engine and not found.is_whole
-            return f"batched, on {found.name}" + (f" (make runs on {engine})" if differs else "")
+            return f"batched, on {found.name}"
         return "plain" + (f", on {engine}" if engine else "") + (f": {found}" if found else "")
 
     @functools.cached_property

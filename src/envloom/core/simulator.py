@@ -57,6 +57,8 @@ class Simulator(Layer):
 
     noop_action: Any = None
     fire_action: Any = None
+    after_fire_action: Any = 2
+    """What `FireStart` plays next."""
     last_seed = -1
     hidden_score = 0.0
     """Points of the last frame that its reward missed, as where a game's counter rolls over."""
@@ -111,8 +113,12 @@ class SimulatorEnv(gymnasium.Env[Any, Any]):
         self.action_space = simulator.action_space
         self.metadata = dict(simulator.metadata)
         self.render_mode = simulator.render_mode
-        for name in simulator.exposed:
-            setattr(self, name, getattr(simulator, name))
+
+    def __getattr__(self, name: str) -> Any:
+        """On demand, since a simulator may have to make it."""
+        if name != "simulator" and name in self.simulator.exposed:
+            return getattr(self.simulator, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     @property
     def _np_random(self) -> np.random.Generator:

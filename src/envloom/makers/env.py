@@ -26,6 +26,7 @@ from envloom.records.monitor import Monitor
 from envloom.records.video import VideoPipeline
 from envloom.stages import Stack
 from envloom.stages.entry import on_entries
+from envloom.suites.atari.acceleration import building
 from envloom.suites.gym.simulator import GymSimulator
 
 if TYPE_CHECKING:
@@ -124,11 +125,11 @@ def build(
     outermost = Pipeline if video is None else functools.partial(VideoPipeline, video=video)
     if simulator is None:
         path = None if is_plain else plan.batched_path
-        simulator = (
-            path.open(plan.recipe, 1, 1)
-            if path and path.is_whole
-            else _simulator(plan, is_sealed, is_plain)
-        )
+        if path and path.is_whole:
+            simulator = path.open(plan.recipe, 1, 1)
+        else:
+            with building(on_core=plan.tuned):
+                simulator = _simulator(plan, is_sealed, is_plain)
         if isinstance(simulator, DynamicsSimulator) and plan.tuned and not is_plain:
             chain = chain_of(plan, simulator)
             (simulator,) = chain.simulators(chain.rows(1))

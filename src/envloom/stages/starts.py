@@ -118,7 +118,7 @@ class FireStart(Stage):
         _, terminated, truncated = self.inner.step(self.simulator.fire_action)
         if terminated or truncated:
             reset_after_episode_end(self, options)
-        _, terminated, truncated = self.inner.step(2)
+        _, terminated, truncated = self.inner.step(self.simulator.after_fire_action)
         if terminated or truncated:
             # The original returns this step's observation although it resets after it.
             self.stale, self.is_stale = self.inner.keep(), True

@@ -1,5 +1,7 @@
 """Vectors on envloom's core against vectors on ALE: every byte, reward, boolean and info."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -113,9 +115,9 @@ def test_the_default_is_threads_unless_stages_run_in_python():
 @pytest.mark.parametrize(
     ("options", "path"),
     [
-        ({}, "batched, on envloom's Atari core (make runs on ALE)"),
+        ({}, "batched, on envloom's Atari core"),
         ({"tuned": False}, "plain, on ALE: tuned=False asks for it"),
-        ({"wrappers": [lambda env: env]}, "plain, on ALE: wrappers need an environment each"),
+        ({"wrappers": [lambda env: env]}, "batched, on envloom's Atari core"),
     ],
 )
 def test_a_plan_says_which_emulator_runs_and_why(options, path):
@@ -138,21 +140,21 @@ def test_groups_in_any_order():
 
 
 @pytest.mark.parametrize("protocol", ["baselines", "dopamine", "dreamer"])
-def test_a_snapshot_goes_on_the_same_on_either_emulator(protocol, tmp_path, caplog):
+def test_a_snapshot_goes_on_the_same_on_either_emulator(protocol, tmp_path):
     def make():
         return envloom.make_vec("atari/breakout", 2, protocol=protocol, workers=0)
 
-    with make() as envs, make() as other:
+    with mock.patch("envloom.suites.atari.core_problem", return_value="a test asks"):
+        on_ale = make()
+    with make() as envs, on_ale as other:
         play(envs, 21)
         envs.save(tmp_path / "core")
         expected = play(envs, 50, seed=None)
         other.load(tmp_path / "core")
         play(other, 0, seed=None)
         assert other.call("get_action_meanings")[0] == ["NOOP", "FIRE", "RIGHT", "LEFT"]
-        assert other.batched
         assert [ale.lives() for ale in other.get_attr("ale")] == [5, 5]
         assert not other.batched
-        assert "own 'ale'" in caplog.text
         other.save(tmp_path / "ale")
         envs.load(tmp_path / "ale")
         for each in (envs, other):

@@ -5,6 +5,8 @@ import pytest
 
 import envloom
 
+pytestmark = pytest.mark.usefixtures("either_emulator")
+
 
 def pair(game, **options):
     return (envloom.make(f"atari/{game}", protocol="raw", seed=1, **options) for _ in range(2))

@@ -9,6 +9,8 @@ from ale_py import AtariEnv, roms
 import envloom
 from envloom.suites.atari import SUITE
 
+pytestmark = pytest.mark.usefixtures("either_emulator")
+
 
 def assert_same_play(ours, theirs, steps, seeds=(5, None)):
     rng = np.random.default_rng(0)

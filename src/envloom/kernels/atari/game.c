@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { PADDLE_MIN = 27450, PADDLE_MAX = 790196, PADDLE_STEP = 23000 };
+enum { PADDLE_MIN = 27450, PADDLE_MAX = 790196 };
 enum { BOOT_FRAMES = 60, RESTART_FRAMES = 4, EARLY_FRAMES = 2, SEEN_FRAMES = 2 };
 
 /* Choosing a mode takes a few dozen commands, or thousands where actions are very sticky. */
@@ -36,8 +36,8 @@ static Controls apply_action(const Emulator *emulator, int32_t action) {
     const int32_t paddle_max = emulator->rules->paddle_max;
     if (paddle_max) {
         int64_t paddle = emulator->game->progress.paddle;
-        paddle += joystick & JOYSTICK_LEFT ? PADDLE_STEP : 0;
-        paddle -= joystick & JOYSTICK_RIGHT ? PADDLE_STEP : 0;
+        paddle += joystick & JOYSTICK_LEFT ? emulator->game->progress.turn : 0;
+        paddle -= joystick & JOYSTICK_RIGHT ? emulator->game->progress.turn : 0;
         paddle = paddle < PADDLE_MIN ? PADDLE_MIN : paddle > paddle_max ? paddle_max : paddle;
         emulator->game->progress.paddle = (int32_t)paddle;
         joystick &= JOYSTICK_FIRE;
@@ -95,9 +95,11 @@ static bool is_truncated(const Game *game) {
     return limit && game->progress.episode_frame >= (uint32_t)limit;
 }
 
-static uint8_t draw_sticky_action(Game *game, int32_t action) {
-    if (mersenne_next(&game->sticky) >= game->setup.sticky_threshold)
+static uint8_t draw_sticky_action(Game *game, int32_t action, int32_t turn) {
+    if (mersenne_next(&game->sticky) >= game->setup.sticky_threshold) {
         game->progress.applied = (uint8_t)action;
+        game->progress.turn = turn;
+    }
     mersenne_next(&game->sticky); /* the second player's draw */
     return game->progress.applied;
 }
@@ -163,7 +165,7 @@ static bool choose_mode(const Emulator *emulator, bool draw) {
             break;
         case COMMAND_RESTART: press_restart(emulator, draw); break;
         case COMMAND_ACT:
-            draw_sticky_action(game, command.argument);
+            draw_sticky_action(game, command.argument, FULL_TURN);
             if (!is_terminated(game)) {
                 emulate(emulator, game->progress.applied, draw);
                 count_frame(&game->progress);
@@ -201,7 +203,7 @@ static ResetResult try_reset(const Emulator *emulator, Drawing drawing) {
     const int32_t end = RESTART_FRAMES + emulator->rules->start_length;
     const uint32_t frames_before = game->progress.frame;
 
-    game->progress = (Progress){.paddle = paddle_centre(emulator->rules)};
+    game->progress = (Progress){.paddle = paddle_centre(emulator->rules), .turn = FULL_TURN};
     console_reset(&game->console, emulator->cartridge, screens);
     game->console.buffer = 0; /* both are blank, and so resets can be compared */
     boot(emulator, 0, EARLY_FRAMES, drawing);
@@ -292,8 +294,10 @@ void game_draw(const Emulator *emulator) {
     /* Drawing each frame paints over all that the first try did. */
     load_checkpoint(emulator->game, &undrawn->start);
     emulator->screens->stale[0] = emulator->screens->stale[1] = 0;
-    for (int32_t frame = 0; frame < undrawn->frames; frame++)
+    for (int32_t frame = 0; frame < undrawn->frames; frame++) {
+        emulator->game->progress.turn = undrawn->turns[frame];
         play_frame(emulator, &(FrameRecord){.action = undrawn->actions[frame]}, true);
+    }
     undrawn->frames = 0;
 }
 
@@ -303,15 +307,18 @@ int32_t game_show(const Emulator *emulator) {
     return emulator->game->console.buffer;
 }
 
-void game_step(const Emulator *emulator, int32_t action, bool draw, FrameRecord *record) {
+void game_step(const Emulator *emulator, int32_t action, int32_t turn, bool draw,
+               FrameRecord *record) {
     Game *game = emulator->game;
     Undrawn *undrawn = &emulator->history->undrawn;
     draw |= game->console.mid_frame;
-    record->action = draw_sticky_action(game, action);
+    record->action = draw_sticky_action(game, action, turn);
     if (!draw && !undrawn->frames)
         save_checkpoint(game, &undrawn->start);
-    if (!draw || undrawn->frames)
+    if (!draw || undrawn->frames) {
+        undrawn->turns[undrawn->frames] = game->progress.turn;
         undrawn->actions[undrawn->frames++] = record->action;
+    }
     play_frame(emulator, record, draw);
     /* After half a frame, the next would paint over the screen that this one leaves. */
     if (game->console.mid_frame || undrawn->frames == MOST_UNDRAWN)
@@ -320,10 +327,35 @@ void game_step(const Emulator *emulator, int32_t action, bool draw, FrameRecord 
         undrawn->frames = 0;
 }
 
+/* A look is expected for this many frames in its place without one. After FEW_UNDRAWN frames both
+   buffers are drawn, which bounds what an unexpected look has to play again. */
+enum { PATIENCE = 8, FEW_UNDRAWN = 24 };
+
+int32_t game_act(const Emulator *emulator, int32_t action, int32_t turn) {
+    Looks *looks = &emulator->history->looks;
+    looks->gap += looks->gap < GAPS - 1;
+    uint8_t *odds = &looks->odds[looks->last_gap][looks->gap];
+    const bool draw = *odds || emulator->history->undrawn.frames >= FEW_UNDRAWN;
+    *odds -= *odds > 0;
+    FrameRecord record;
+    game_step(emulator, action, turn, draw, &record);
+    return record.reward;
+}
+
+int32_t game_look(const Emulator *emulator) {
+    Looks *looks = &emulator->history->looks;
+    if (looks->gap) {
+        looks->odds[looks->last_gap][looks->gap] = PATIENCE;
+        looks->last_gap = looks->gap;
+        looks->gap = 0;
+    }
+    return game_show(emulator);
+}
+
 int32_t game_play(const Emulator *emulator, int32_t action, int32_t frames, FrameRecord *record) {
     int32_t played = 0;
     for (bool has_ended = false; played < frames && !has_ended; played++) {
-        game_step(emulator, action, frames - played <= SEEN_FRAMES, &record[played]);
+        game_step(emulator, action, FULL_TURN, frames - played <= SEEN_FRAMES, &record[played]);
         has_ended = record[played].terminated || record[played].truncated;
     }
     game_draw(emulator);

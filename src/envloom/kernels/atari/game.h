@@ -9,8 +9,8 @@
        const uint8_t *last = game_screen(&emulator), *before = game_previous_screen(&emulator);
 
    Nothing here allocates or touches a global, so threads may run different games at once. A call
-   needs about 32 KB of stack. After each but game_step and game_show, both screens above and both of
-   the console's buffers are exactly ALE's. game.py mirrors these structs.
+   needs about 32 KB of stack. After game_reset, game_play and game_draw, both screens above and both
+   of the console's buffers are exactly ALE's. game.py mirrors these structs.
 */
 #pragma once
 
@@ -23,6 +23,9 @@
 
 /* ALE's numbers. Those from 2 to 17 are the eight directions, without and then with fire. */
 enum { ACTION_NOOP = 0, ACTION_FIRE = 1, ACTION_COUNT = 18, ACTION_RESET = 40 };
+
+/* How far a frame of left or right turns a paddle at full strength. */
+enum { FULL_TURN = 23000 };
 
 typedef struct {
     uint64_t sticky_threshold; /* a 32-bit draw below this repeats the last action */
@@ -39,6 +42,7 @@ typedef struct {
     uint32_t frame;         /* since power on */
     uint32_t episode_frame; /* since the reset began, as ALE counts them */
     uint32_t played;        /* since the reset ended */
+    int32_t turn;           /* of the paddle, by the action below */
     uint8_t applied;        /* the action that stickiness would repeat */
     bool previous_is_copy;  /* whether the previous screen is in the History */
     uint8_t unused[2];
@@ -75,14 +79,23 @@ enum { MOST_UNDRAWN = 64 };
 typedef struct {
     Checkpoint start;
     int32_t frames;
+    int32_t turns[MOST_UNDRAWN];
     uint8_t actions[MOST_UNDRAWN];
 } Undrawn;
+
+/* When the caller of game_act looks at the screen. Longer gaps count as the longest. */
+enum { GAPS = 16 };
+typedef struct {
+    uint8_t gap, last_gap; /* in frames: since the last look, and before it */
+    uint8_t odds[GAPS][GAPS]; /* for those two, above 0 if a look has followed of late */
+} Looks;
 
 /* Starts as zeros. Give it pages that take no memory until they are written. */
 typedef struct {
     Game before_reset; /* with `actions`, this lets ALE replay its way to a saved state */
     KnownReset known_reset;
     Undrawn undrawn;
+    Looks looks;
     /* The previous screen, when the last frame went on in the same buffer. */
     uint8_t previous_screen[SCREEN_MAX_HEIGHT * SCREEN_WIDTH];
     uint8_t actions[HISTORY_MAX_FRAMES]; /* as applied, since the reset */
@@ -119,7 +132,13 @@ bool game_reset(const Emulator *emulator);
 /* Plays one frame of an action, which is below ACTION_COUNT. As in ALE, a frame after the episode's
    end emulates nothing. Without `draw` it is faster, and the screens fall out of date: call game_draw
    before anything but these functions writes to the game. */
-void game_step(const Emulator *emulator, int32_t action, bool draw, FrameRecord *record);
+void game_step(const Emulator *emulator, int32_t action, int32_t turn, bool draw,
+               FrameRecord *record);
+
+/* game_step and game_show for a caller who does not say which frames it will look at. Those are
+   drawn that it has looked at before, so a repeated action draws its last frame only. */
+int32_t game_act(const Emulator *emulator, int32_t action, int32_t turn); /* gives the reward */
+int32_t game_look(const Emulator *emulator);
 
 /* Brings the screens up to date, by playing the undrawn frames again. */
 void game_draw(const Emulator *emulator);

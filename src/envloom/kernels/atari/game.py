@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envloom.kernels.atari.catalogue import GameSpec
+from envloom.kernels.atari.catalogue import GameSpec, game_spec
 from envloom.kernels.atari.library import library
 from envloom.kernels.atari.rules import COMMON_VARIABLES, MAX_VARIABLES, Compiler
 from envloom.kernels.memory import allocate
@@ -17,6 +17,7 @@ from envloom.kernels.memory import allocate
 SCREEN_WIDTH = 160
 RAM_SIZE = 128
 MERSENNE_WORDS = 624
+FULL_TURN = 23_000
 WITHOUT_VECTORS, WITHOUT_TRANSLATION = 1, 2
 _CARTRIDGE_TYPES = ("2K", "4K", "F8", "F8SC", "F6", "F6SC", "E0", "FE", "DPC")
 LIVES = COMMON_VARIABLES.index("reported_lives")
@@ -55,6 +56,7 @@ class _Progress(ctypes.Structure):
         ("variables", c_int32 * MAX_VARIABLES),
         ("paddle", c_int32),
         *((name, c_uint32) for name in ("frame", "episode_frame", "played")),
+        ("turn", c_int32),
         ("applied", c_uint8),
         ("previous_is_copy", c_bool),
     )
@@ -115,7 +117,9 @@ def functions() -> ctypes.CDLL:
         "game_power_on": (c_bool, c_void_p, c_void_p, c_uint32),
         "game_seed": (None, c_void_p, c_uint32),
         "game_reset": (c_bool, c_void_p),
-        "game_step": (None, c_void_p, c_int32, c_bool, c_void_p),
+        "game_step": (None, c_void_p, c_int32, c_int32, c_bool, c_void_p),
+        "game_act": (c_int32, c_void_p, c_int32, c_int32),
+        "game_look": (c_int32, c_void_p),
         "game_draw": (None, c_void_p),
         "game_show": (c_int32, c_void_p),
         "game_play": (c_int32, c_void_p, c_int32, c_int32, c_void_p),
@@ -125,6 +129,21 @@ def functions() -> ctypes.CDLL:
         function = getattr(core, name)
         function.restype, function.argtypes = result, arguments
     return core
+
+
+@functools.cache
+def frame_functions() -> ctypes.PyDLL:
+    """For `game_act` and `game_look`, which keep the GIL.
+
+    A frame takes microseconds, and getting the GIL back from a busy thread takes milliseconds.
+    They declare no types, which would double the cost of a call: pass the emulator as a pointer.
+    """
+    return ctypes.PyDLL(library()._name)
+
+
+def paddle_turn(strength: float) -> int:
+    """ALE takes the strength as a float32, of either sign. No paddle turns 100 times as far."""
+    return int(FULL_TURN * min(100.0, abs(np.float64(np.float32(strength)))))
 
 
 def sticky_threshold(probability: float) -> int:
@@ -174,6 +193,11 @@ class Cartridge:
         )
         self.slots = {name: slot for slot, name in enumerate(compiler.variables)}
         """Where each of the rules' variables is."""
+
+
+@functools.cache
+def cartridge_of(game: str, rom: bytes) -> Cartridge:
+    return Cartridge(game_spec(game), rom)
 
 
 class Emulator:

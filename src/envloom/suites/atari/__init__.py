@@ -1,11 +1,14 @@
 """`atari/*`: every single-player game in ale-py."""
 
+import math
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from envloom.core.batched_path import BatchedPath
 from envloom.core.dynamics import DynamicsSimulator
 from envloom.core.simulator import Simulator
+from envloom.core.stage import Role
 from envloom.core.suite import Recipe, Suite
 from envloom.kernels.atari.catalogue import game_names
 from envloom.suites.atari.availability import core_problem
@@ -13,6 +16,10 @@ from envloom.suites.atari.roms import rom_folder_problem
 from envloom.suites.atari.settings import AtariSettings
 from envloom.support.values import fold
 
+if TYPE_CHECKING:
+    from envloom.suites.atari.base import AtariBase
+
+_Simulator = TypeVar("_Simulator", bound="AtariBase")
 _ALE_ID = re.compile(
     r"ALE/(\w+?)(?:-ram)?(?:-v5)?|(\w+?)(?:-ram)?(?:NoFrameskip|Deterministic)?-v[034]",
     re.IGNORECASE,
@@ -55,18 +62,25 @@ class Atari(Suite):
     def simulator(self, recipe: Recipe) -> Simulator:
         from envloom.suites.atari.simulator import AtariSimulator
 
-        return AtariSimulator(recipe.task, recipe.settings, recipe.render_mode)
+        return _made(AtariSimulator, recipe)
 
     def batched(self, recipe: Recipe) -> BatchedPath | str:
         if problem := core_problem(recipe.task):
             return problem
-        return BatchedPath("envloom's Atari core", _on_the_core)
+        return BatchedPath("envloom's Atari core", _on_the_core, is_whole=True)
 
 
 def _on_the_core(recipe: Recipe, rows: int, threads: int) -> DynamicsSimulator:
     from envloom.suites.atari.core_simulator import CoreSimulator
 
-    return CoreSimulator(recipe.task, recipe.settings, recipe.render_mode)
+    return _made(CoreSimulator, recipe)
+
+
+def _made(kind: type[_Simulator], recipe: Recipe) -> _Simulator:
+    simulator = kind(recipe.task, recipe.settings, recipe.render_mode)
+    repeats = [stage.values() for stage in recipe.stages if stage.role is Role.REPEAT]
+    simulator._frameskip = math.prod(one.get("up_to") or one.get("frames", 1) for one in repeats)
+    return simulator
 
 
 SUITE = Atari()

@@ -2,27 +2,22 @@
 
 import dataclasses
 import struct
+import sys
 from collections.abc import Sequence
-from typing import NamedTuple
-
-import numpy as np
 
 from envloom.errors import SnapshotError
 from envloom.kernels.atari.catalogue import GameSpec
+from envloom.suites.atari.mersenne import Generator, is_gnu, parse_generator
 
-GENERATOR_WORDS = 624
 PADDLE_MIN = 27_450
 TRUE, FALSE = struct.unpack("<2i", struct.pack("<2I", 0xFAB1FAB2, 0xBAD1BAD2))
 _HEAD = struct.Struct("<2i2I2ii")
 _LIMITS = struct.Struct("<2i")
 _INT = struct.Struct("<i")
-
-
-class Generator(NamedTuple):
-    """A Mersenne Twister."""
-
-    words: np.ndarray
-    used: int
+_SYSTEM_GENERATOR = 14
+"""Where the console's own generator begins, after a name and a count of cycles."""
+_IS_GNU = sys.platform == "linux"
+"""Whether ale-py was built with GNU's C++ library."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,12 +34,16 @@ class AleState:
     generator: Generator | None
     """That of sticky actions, if it was included."""
 
-    def serialize(self, spec: GameSpec) -> bytes:
+    def for_ale(self, spec: GameSpec) -> bytes:
+        """As this system's ale-py writes it."""
+        return self.serialize(spec, _IS_GNU)
+
+    def serialize(self, spec: GameSpec, as_gnu: bool = True) -> bytes:
         values = [*self.variables, FALSE if self.generator is None else TRUE]
-        body = _string(spec.md5.encode()) + self.system + struct.pack(f"<{len(values)}i", *values)
+        system = self.system if as_gnu else _rewritten(self.system, as_gnu)
+        body = _string(spec.md5.encode()) + system + struct.pack(f"<{len(values)}i", *values)
         if self.generator is not None:
-            numbers = [*self.generator.words.tolist(), self.generator.used]
-            body += _string(" ".join(map(str, numbers)).encode())
+            body += _string(self.generator.text(as_gnu))
         unused_paddle = (PADDLE_MIN + spec.paddle_max) // 2
         counters = (self.frame, self.episode_frame, self.mode, self.difficulty)
         head = _HEAD.pack(self.paddle, unused_paddle, *counters, len(body))
@@ -76,20 +75,22 @@ def _parse(serialized: bytes, spec: GameSpec) -> AleState:
     end, generator = len(body) - _INT.size, None
     if _INT.unpack_from(body, end)[0] != FALSE:
         end = body.rindex(_INT.pack(TRUE))
-        *words, used = map(int, body[end + 2 * _INT.size :].split())
-        generator = checked_generator(words, used)
+        generator = parse_generator(body[end + 2 * _INT.size :])
     count = len(spec.saved_variables())
     start = end - _INT.size * count
     variables = struct.unpack(f"<{count}i", body[start:end])
-    system = body[len(checksum) : start]
+    system = _rewritten(body[len(checksum) : start], as_gnu=True)
     return AleState(paddle, frame, episode_frame, mode, difficulty, system, variables, generator)
 
 
-def checked_generator(words: Sequence[int] | np.ndarray, used: int) -> Generator:
-    array = np.array(words, np.uint32)
-    if array.shape != (GENERATOR_WORDS,) or used not in range(GENERATOR_WORDS + 1):
-        raise ValueError("the generator of sticky actions is incomplete")
-    return Generator(array, int(used))
+def _rewritten(system: bytes, as_gnu: bool) -> bytes:
+    """The console's part, with its generator as one C++ library or the others write it."""
+    start = _SYSTEM_GENERATOR + _INT.size
+    end = start + _INT.unpack_from(system, _SYSTEM_GENERATOR)[0]
+    if is_gnu(system[start:end]) == as_gnu:
+        return system
+    text = parse_generator(system[start:end]).text(as_gnu)
+    return system[:_SYSTEM_GENERATOR] + _string(text) + system[end:]
 
 
 def _string(text: bytes) -> bytes:

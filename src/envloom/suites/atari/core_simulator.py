@@ -11,10 +11,15 @@ from gymnasium import spaces
 from envloom.core.dynamics import DynamicsSimulator
 from envloom.core.simulator import ResetOptions
 from envloom.errors import SnapshotError, UnsupportedError
-from envloom.kernels.atari.catalogue import game_spec
-from envloom.kernels.atari.game import Cartridge, Emulator, GameSetup, sticky_threshold
+from envloom.kernels.atari.game import (
+    Cartridge,
+    Emulator,
+    GameSetup,
+    cartridge_of,
+    sticky_threshold,
+)
 from envloom.suites.atari.base import AtariBase, SavedGame
-from envloom.suites.atari.console import Console
+from envloom.suites.atari.console import Console, PolarConsole
 from envloom.suites.atari.core_state import StoredGame
 from envloom.suites.atari.palette import palette_of
 from envloom.suites.atari.roms import rom_path
@@ -23,9 +28,9 @@ from envloom.suites.atari.sticky import saved_generator
 
 
 @functools.cache
-def _powered_on(game: str) -> Emulator:
+def _powered_on(cartridge: Cartridge) -> Emulator:
     """Never played: the game as its ROM loads, for every simulator to copy."""
-    emulator = Emulator(Cartridge(game_spec(game), rom_path(game).read_bytes()))
+    emulator = Emulator(cartridge)
     emulator.power_on(GameSetup(), seed=0)
     return emulator
 
@@ -38,7 +43,6 @@ def _shared_space(shape: tuple[int, ...]) -> spaces.Box:
 class CoreSimulator(AtariBase, DynamicsSimulator):
     """Python keeps nothing that changes with a frame. Ask `core_problem` before making one."""
 
-    exposed = ("get_action_meanings",)
     dynamics: Console
 
     def __init__(self, game: str, settings: AtariSettings, render_mode: str | None) -> None:
@@ -46,8 +50,8 @@ class CoreSimulator(AtariBase, DynamicsSimulator):
             raise UnsupportedError("Only ALE can show an Atari game in a window.")
         AtariBase.__init__(self, game, settings, render_mode)
         described = dict(vars(self))
-        self._original = _powered_on(game)
-        DynamicsSimulator.__init__(self, Console(self))
+        self._original = _powered_on(cartridge_of(game, rom_path(game).read_bytes()))
+        DynamicsSimulator.__init__(self, (PolarConsole if settings.continuous else Console)(self))
         vars(self).update(described)
         self._setup = GameSetup(
             sticky_threshold(settings.sticky_actions),
@@ -61,7 +65,14 @@ class CoreSimulator(AtariBase, DynamicsSimulator):
             self._check_frame_limit()
             self._power_on(None)
 
+    @functools.cached_property
+    def ale(self) -> Any:
+        from envloom.suites.atari.row_interface import RowInterface
+
+        return RowInterface(self)
+
     def own_row(self, row: int) -> None:
+        vars(self).pop("ale", None)  # the template's, if a stage asked for it in its `setup`
         self.emulator = Emulator(self._original.cartridge)
         self.dynamics.plug_in(self.emulator)
         self._power_on(None)
@@ -75,7 +86,7 @@ class CoreSimulator(AtariBase, DynamicsSimulator):
         if self.indexed:
             return (self.emulator.screen.copy(),)
         if not self.settings.pixels:
-            return self.emulator.ram.copy()
+            return self._ram()
         return self._coloured(self.settings.grayscale)
 
     def copy_from(self, other: "CoreSimulator") -> bool:
@@ -85,7 +96,7 @@ class CoreSimulator(AtariBase, DynamicsSimulator):
         ours.actions[: theirs.progress.played] = theirs.actions[: theirs.progress.played]
         ours.set_screens(theirs.screen, theirs.other_buffer)
         self.rng.bit_generator.state = other.rng.bit_generator.state
-        self.dynamics.lives = ours.lives
+        self.dynamics.read_infos()
         return True
 
     def render(self) -> Any:
@@ -106,6 +117,7 @@ class CoreSimulator(AtariBase, DynamicsSimulator):
             "played": emulator.actions[: emulator.progress.played].tobytes(),
             "screen": emulator.screen.copy(),
             "applied": emulator.progress.applied,
+            "turn": emulator.progress.turn,
             "sticky": saved_generator(now.generator()) if is_sticky else None,
             "rng": self.rng.bit_generator.state,
             "core": {**now.extras(), "other_buffer": emulator.other_buffer.copy()},
@@ -135,10 +147,10 @@ class CoreSimulator(AtariBase, DynamicsSimulator):
         emulator.before_reset[:] = before.memory if saved.before_game else 0
         emulator.actions[: len(saved.played)] = np.frombuffer(saved.played, np.uint8)
         emulator.progress.played = len(saved.played)
-        emulator.progress.applied = saved.applied
+        emulator.progress.applied, emulator.progress.turn = saved.applied, saved.turn
         if saved.sticky:
             self._stored(emulator.game).set_generator(saved.sticky)
-        self.dynamics.lives = emulator.lives
+        self.dynamics.read_infos()
 
     def _replay(self, before: StoredGame, played: bytes, goal: StoredGame) -> bool:
         """Whether those actions lead there. They do not after a write to RAM from outside."""
@@ -160,13 +172,13 @@ class CoreSimulator(AtariBase, DynamicsSimulator):
         return StoredGame(memory, self.emulator.cartridge)
 
     def _serialized(self, game: StoredGame) -> bytes:
-        return game.state(with_generator=self._draws_at_reset).serialize(self.game_spec)
+        return game.state(with_generator=self.draws_at_reset).serialize(self.game_spec)
 
     def _power_on(self, seed: int | None) -> None:
         emulator, original = self.emulator, self._original
         emulator.draw()
         sticky_seed = self._seed_stages(seed)
-        if self._draws_at_reset:
+        if self.draws_at_reset:
             self.check_started(emulator.power_on(self._setup, sticky_seed))
         else:
             emulator.game[:] = original.game
@@ -174,7 +186,7 @@ class CoreSimulator(AtariBase, DynamicsSimulator):
             emulator.seed(sticky_seed)
             emulator.set_screens(original.screen, original.other_buffer)
         emulator.before_reset[:] = 0
-        self.dynamics.lives = emulator.lives
+        self.dynamics.read_infos()
 
     def check_started(self, has_started: bool) -> None:
         if not has_started:
@@ -182,6 +194,9 @@ class CoreSimulator(AtariBase, DynamicsSimulator):
 
     def _episode_frame(self) -> int:
         return self.emulator.progress.episode_frame  # type: ignore[no-any-return]
+
+    def _ram(self) -> np.ndarray:
+        return self.emulator.ram.copy()
 
     def _coloured(self, grayscale: bool) -> np.ndarray:
         return palette_of(self.game, grayscale).take(self.emulator.screen, axis=0)

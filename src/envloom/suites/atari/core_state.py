@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from envloom.kernels.atari.game import Cartridge, GameHead, functions, layout
-from envloom.suites.atari.ale_state import FALSE, TRUE, AleState, Generator
+from envloom.suites.atari.ale_state import FALSE, TRUE, AleState
+from envloom.suites.atari.mersenne import Generator
 
 
 class StoredGame:

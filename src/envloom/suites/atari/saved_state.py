@@ -16,7 +16,8 @@ from ale_py import ALEState
 
 from envloom.errors import SnapshotError
 from envloom.kernels.atari.catalogue import GameSpec
-from envloom.suites.atari.ale_state import GENERATOR_WORDS, AleState, Generator
+from envloom.suites.atari.ale_state import AleState
+from envloom.suites.atari.mersenne import GENERATOR_WORDS, Generator
 
 _RAM_START = 0x80
 _CPU_NAME = b"M6502Low"
@@ -30,7 +31,7 @@ _NEVER_END_FRAME = bytes.fromhex("4c 86 00")  # JMP to itself
 _CHOPPER_HAS_STARTED = 0x42
 """Chopper Command cannot end until ALE has seen this byte set, which it does not save either."""
 
-_NEVER_STICKS = Generator(np.full(GENERATOR_WORDS, 0x12DD9BB3, np.uint32), 0)
+_NEVER_STICKS = Generator(np.full(GENERATOR_WORDS, 0x12DD9BB3, np.uint32), 1)
 """Each of these words gives the largest draw."""
 
 
@@ -53,10 +54,10 @@ def restore(ale: Any, spec: GameSpec, state: AleState, applied: int = 0) -> None
         system=state.system[:at] + _RAM_START.to_bytes(4, "little") + state.system[at + 4 :],
         generator=state.generator and _NEVER_STICKS,
     )
-    ale.restoreState(ALEState(diverted.serialize(spec)))
+    ale.restoreState(ALEState(diverted.for_ale(spec)))
     program = _MOVE_BY_ZERO + (_NEVER_END_FRAME if is_mid_frame(state) else _END_FRAME)
     for address, byte in enumerate(program):
         ale.setRAM(address, byte)
     ale.setRAM(_CHOPPER_HAS_STARTED, 1)
     ale.act(applied)
-    ale.restoreState(ALEState(state.serialize(spec)))
+    ale.restoreState(ALEState(state.for_ale(spec)))

@@ -19,12 +19,18 @@ class AtariSettings(Settings):
     grayscale: bool = False
     """The emulator's own gray screen, so that frames are pooled in gray."""
     full_action_space: bool = False
+    continuous: bool = False
+    """ale-py's actions of radius, angle and fire. The radius also turns a paddle."""
+    continuous_action_threshold: Probability = 0.5
+    ram_in_info: bool = False
     game_mode: Natural | None = None
     difficulty: Natural | None = None
 
 
 def check_settings(game: str, settings: AtariSettings) -> None:
     """Refuses settings under which no game could be played."""
+    if "continuous_action_threshold" in settings.chosen_values() and not settings.continuous:
+        raise ConfigError("continuous_action_threshold needs continuous=True.")
     spec = game_spec(game)
     modes = [mode for mode in spec.modes if mode not in spec.unplayable_modes]
     if settings.game_mode in spec.unplayable_modes:

@@ -4,13 +4,17 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-from ale_py import ALEInterface, ALEState, LoggerMode
+from ale_py import ALEState, LoggerMode
+from ale_py._ale_py import ALEInterface  # `accelerate` replaces the public name
 
 from envloom.core.simulator import ResetOptions, Transition
 from envloom.errors import SnapshotError, UnsupportedError
-from envloom.suites.atari.ale_state import AleState, Generator, parse_state
+from envloom.kernels.atari.game import FULL_TURN, paddle_turn
+from envloom.suites.atari.ale_state import AleState, parse_state
 from envloom.suites.atari.base import NOOP, AtariBase, SavedGame
+from envloom.suites.atari.mersenne import Generator
 from envloom.suites.atari.palette import palette_of
+from envloom.suites.atari.polar import position_of
 from envloom.suites.atari.rollover import RolloverWatch
 from envloom.suites.atari.roms import checksum_of, rom_path
 from envloom.suites.atari.saved_state import is_mid_frame, restore
@@ -19,8 +23,6 @@ from envloom.suites.atari.sticky import StickyStream, after_draws, seeded_genera
 
 
 class AtariSimulator(AtariBase):
-    exposed = ("ale", "get_action_meanings")
-
     def __init__(self, game: str, settings: AtariSettings, render_mode: str | None) -> None:
         super().__init__(game, settings, render_mode)
         self.game_spec = dataclasses.replace(self.game_spec, md5=checksum_of(game))
@@ -30,7 +32,7 @@ class AtariSimulator(AtariBase):
         ALEInterface.setLoggerMode(LoggerMode.Error)
         self.ale: Any = ALEInterface()
         # Where a reset plays sticky frames, only ALE can make the draws; ours then shadow them.
-        own_stickiness = settings.sticky_actions if self._draws_at_reset else 0.0
+        own_stickiness = settings.sticky_actions if self.draws_at_reset else 0.0
         self.ale.setFloat("repeat_action_probability", own_stickiness)
         # A reset that reached ALE's own limit would wait for ever for frames that are not played.
         own_limit = None if self.game_spec.acts_in_reset else settings.max_frames
@@ -53,7 +55,7 @@ class AtariSimulator(AtariBase):
         if seed is not None:
             self._seed(seed)
             # A start can depend on what was played before, and only loading the ROM undoes that.
-            if self._used or self._draws_at_reset:
+            if self._used or self.draws_at_reset:
                 self._load_rom()
         self._before_game = self._serialized()
         self._played = bytearray()
@@ -63,17 +65,20 @@ class AtariSimulator(AtariBase):
         if self._rollover:
             self._rollover.begin()
         self._used = True
-        self._applied = NOOP
+        self._applied, self._strength = NOOP, 1.0
         self.hidden_score = 0.0
 
     def step(self, action: Any) -> Transition:
-        ale, code = self.ale, self.codes[action]
+        ale, settings, strength = self.ale, self.settings, 1.0
+        if settings.continuous:
+            action, strength = position_of(action, settings.continuous_action_threshold), action[0]
+        code = self.codes[action]
         if self._sticky is None or self._sticky.accepts():
-            self._applied = code
+            self._applied, self._strength = code, float(strength)
         self._played.append(self._applied)
         if self._limit and ale.getEpisodeFrameNumber() >= self._limit:
             return self._step_past_limit()
-        reward = ale.act(code if self._draws_at_reset else self._applied)
+        reward = ale.act(code if self.draws_at_reset else self._applied, self._strength)
         if self._rollover:
             self.hidden_score = float(self._rollover.missed_by(reward))
         if self._limit:
@@ -114,6 +119,7 @@ class AtariSimulator(AtariBase):
             "played": bytes(self._played),
             "screen": self._screen(),
             "applied": self._applied,
+            "turn": paddle_turn(self._strength),
             "sticky": self._sticky and self._sticky.save(),
             "rng": self.rng.bit_generator.state,
         }
@@ -129,7 +135,7 @@ class AtariSimulator(AtariBase):
         )
         self._played = bytearray(saved.played)
         self._restored = (self.ale.getFrameNumber(), saved.screen)
-        self._applied = saved.applied
+        self._applied, self._strength = saved.applied, (saved.turn + 0.5) / FULL_TURN
         self.hidden_score = 0.0
         if self._sticky and saved.sticky:
             self._sticky.follow(saved.sticky)
@@ -137,14 +143,14 @@ class AtariSimulator(AtariBase):
             self._rollover.begin()
 
     def _restore(self, saved: SavedGame) -> None:
-        generator = saved.sticky if self._draws_at_reset else None
+        generator = saved.sticky if self.draws_at_reset else None
         state = dataclasses.replace(saved.state, generator=generator)
         if saved.before_game and self._needs_replay(saved, is_mid_frame(state)):
             restore(self.ale, self.game_spec, saved.before_game)
             self.ale.reset_game()
             for code in saved.played:
                 self.ale.act(code)
-            if self._serialized() == state.serialize(self.game_spec):
+            if self._serialized() == state.for_ale(self.game_spec):
                 return
             # It was not reached by play alone, as after a write to `ale` from outside.
         restore(self.ale, self.game_spec, state, saved.applied)
@@ -157,15 +163,15 @@ class AtariSimulator(AtariBase):
         return 0.0, self.ale.game_over(False), True
 
     def _follow_draws(self) -> None:
-        if self._draws_at_reset and self._sticky:
+        if self.draws_at_reset and self._sticky:
             generator = self._state().generator
             assert generator is not None
             self._sticky.follow(generator)
 
     def _set_generator(self, generator: Generator) -> None:
-        if self._draws_at_reset:
+        if self.draws_at_reset:
             state = dataclasses.replace(self._state(), generator=generator)
-            self.ale.restoreState(ALEState(state.serialize(self.game_spec)))
+            self.ale.restoreState(ALEState(state.for_ale(self.game_spec)))
 
     def _state(self) -> AleState:
         return parse_state(self._serialized(), self.game_spec)
@@ -173,8 +179,11 @@ class AtariSimulator(AtariBase):
     def _episode_frame(self) -> int:
         return self.ale.getEpisodeFrameNumber()  # type: ignore[no-any-return]
 
+    def _ram(self) -> np.ndarray:
+        return self.ale.getRAM()  # type: ignore[no-any-return]
+
     def _serialized(self) -> bytes:
-        return self.ale.cloneState(include_rng=self._draws_at_reset).serialize()  # type: ignore[no-any-return]
+        return self.ale.cloneState(include_rng=self.draws_at_reset).serialize()  # type: ignore[no-any-return]
 
     def _seed(self, seed: int | None) -> int:
         for_emulator = self._seed_stages(seed)
@@ -192,7 +201,7 @@ class AtariSimulator(AtariBase):
         self._used = False
         self._before_game = b""
         self._played = bytearray()
-        self._applied = NOOP
+        self._applied, self._strength = NOOP, 1.0
         self._restored = None
 
     def _is_stale(self) -> bool:

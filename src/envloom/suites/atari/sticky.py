@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from envloom.kernels.atari.game import sticky_threshold
-from envloom.suites.atari.ale_state import GENERATOR_WORDS, Generator, checked_generator
+from envloom.suites.atari.mersenne import GENERATOR_WORDS, Generator, checked_generator
 
 
 class StickyStream:

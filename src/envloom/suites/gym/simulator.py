@@ -13,6 +13,7 @@ from envloom.core.wrappers import layers
 from envloom.env.pipeline import Pipeline
 from envloom.errors import ConfigError, UnsupportedError, brief
 from envloom.snapshots import EnvState
+from envloom.suites.gym.ale_ids import MissedPoints
 from envloom.suites.gym.old_gym import as_gymnasium
 
 
@@ -30,6 +31,7 @@ class GymSimulator(EnvSimulator):
         base: Any = env.unwrapped
         self._ale: Any = getattr(base, "ale", None)
         self._first_lives = 0
+        self._missed = MissedPoints.of(base)
         self.fire_action = None
         meanings = base.get_action_meanings() if hasattr(base, "get_action_meanings") else []
         if meanings and env.action_space == base.action_space:
@@ -40,6 +42,11 @@ class GymSimulator(EnvSimulator):
     def rng(self) -> np.random.Generator:  # type: ignore[override]
         # Around a RandomState, this draws from the same bits, which snapshots then hold.
         return np.random.default_rng(self.env.np_random)
+
+    @property
+    def hidden_score(self) -> float:  # type: ignore[override]
+        """Given once, to the first scoreboard that counts a step. That one has the true score."""
+        return 0.0 if self._missed is None else self._missed.take()
 
     def reseed(self, seed: int) -> None:
         for layer in layers(self.env):
@@ -55,6 +62,8 @@ class GymSimulator(EnvSimulator):
         self.latest = env.reset(seed=seed, options=options)
         if hasattr(self._ale, "game_over"):
             self._first_lives = self.lives()
+        if self._missed is not None:
+            self._missed.take()  # no reward of a reset counts either
         if (space := env.observation_space) is not self.observation_space:
             self.observation_space = _current(self.observation_space, space)
         if (space := env.action_space) is not self.action_space:
