@@ -18,7 +18,7 @@ _FUNCTIONS = (
 STEP, STEP1, STEP2, FORWARD, FORWARD_SKIP, RESET_DATA = range(6)
 KINEMATICS, COLLISION, RNE_POST_CONSTRAINT, SET_CONST = range(6, len(_FUNCTIONS))
 
-_SCALARS = {"time": "f8", "ncon": "i4", "timestep": "f8", "disableflags": "i4"}
+_SCALARS = {"time": "f8", "ncon": "i4", "timestep": "f8", "disableflags": "i4", "integrator": "i4"}
 _MARK = 0x5EED1E55
 _offsets: dict[str, int] = {}
 

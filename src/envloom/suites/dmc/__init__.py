@@ -5,7 +5,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from envloom.core.batched_path import BatchedPath
 from envloom.core.benchmark import Benchmark
+from envloom.core.dynamics import DynamicsSimulator
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Settings
 from envloom.suites._mujoco.observing import ObservingSuite
@@ -42,9 +44,22 @@ class Dmc(ObservingSuite):
         return super().configure(task, settings, options)
 
     def simulator(self, recipe: Recipe) -> Simulator:
+        if recipe.may_compile:
+            from envloom.suites.dmc.alone import CompiledDmcSimulator  # loads Numba
+
+            return CompiledDmcSimulator(recipe.task, recipe.settings, recipe.render_mode)
         from envloom.suites.dmc.simulator import DmcSimulator
 
         return DmcSimulator(recipe.task, recipe.settings, recipe.render_mode)
+
+    def batched(self, recipe: Recipe) -> BatchedPath:
+        return BatchedPath("mujoco", _open_rows, needs_python=recipe.settings.pixels)
+
+
+def _open_rows(recipe: Recipe, rows: int, threads: int) -> DynamicsSimulator:
+    from envloom.suites.dmc.row import DmcRow  # loads MuJoCo and Numba
+
+    return DmcRow(recipe)
 
 
 SUITE = Dmc()
