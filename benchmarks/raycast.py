@@ -108,12 +108,42 @@ def vector(rounds):
     print(f"| {' | '.join(rates)} | {Ratio.of(ours, theirs)} |")
 
 
+def whole_steps(rounds, tasks, side):
+    """Physics, picture and pipeline of one environment, with its resets."""
+    print(f"OpenGL: {shared_context().backend}, {shared_context().device}")
+    print(f"| Task at {side}×{side} | Ray caster, ms | OpenGL, ms | Ratio |")
+    for name in tasks:
+        size = {"height": side, "width": side} if name.startswith("gym/") else {"size": side}
+        with contextlib.ExitStack() as closing:
+            envs = {
+                renderer: envloom.make(name, pixels=True, renderer=renderer, seed=0, **size)
+                for renderer in ("raycast", "gl")
+            }
+            contenders = {key: playing(closing.enter_context(env)) for key, env in envs.items()}
+            ours, theirs = race(contenders, rounds, warm_up_seconds=0.3).values()
+        times = (f"{1000 / statistics.median(each):.2f}" for each in (ours, theirs))
+        print(f"| `{name}` | {' | '.join(times)} | {Ratio.of(ours, theirs)} |", flush=True)
+
+
+def playing(env):
+    env.reset()
+    env.action_space.seed(0)
+    actions = itertools.cycle([env.action_space.sample() for _ in range(100)])
+    return repeating(lambda: any(env.step(next(actions))[2:4]) and env.reset(), 1)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["frames", "vector"], help="frames, vector")
+    parser.add_argument("parts", nargs="*", default=["frames", "vector"], help="frames, vector, steps")
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--tasks", nargs="+", default=GROUPS["Benchmark domains"].split())
+    parser.add_argument("--tasks", nargs="+", help="Meta-World's need its own environment")
+    parser.add_argument("--side", type=int, default=SIDE, help="of the pictures in steps")
     arguments = parser.parse_args()
-    by_name = {"frames": lambda rounds: frames(rounds, arguments.tasks), "vector": vector}
+    plain, with_meshes = (GROUPS[title].split() for title in ("Benchmark domains", "Meshes"))
+    by_name = {
+        "frames": lambda rounds: frames(rounds, arguments.tasks or plain),
+        "vector": vector,
+        "steps": lambda rounds: whole_steps(rounds, arguments.tasks or with_meshes, arguments.side),
+    }
     for part in arguments.parts:
         by_name[part](arguments.rounds)

@@ -1,6 +1,7 @@
 """Measures how far ray-cast frames are from MuJoCo's OpenGL ones. The load does not matter.
 
 Each task plays 1,000 random steps, and both renderers draw the same states at each size.
+The group Meta-World needs that package's own environment.
 """
 
 import argparse
@@ -27,6 +28,9 @@ GROUPS = {
         dmc/manipulator-insert_peg dmc/point_mass-easy dmc/quadruped-fetch dmc/stacker-stack_4
         dmc/swimmer-swimmer6 gym/HumanoidStandup-v5 gym/InvertedDoublePendulum-v5
         gym/InvertedPendulum-v5 gym/Pusher-v5 gym/Reacher-v5""",
+    "Meshes": "dmc/dog-walk dmc/quadruped-escape gym/FetchPickAndPlace-v4 gym/FetchSlide-v4",
+    "Meta-World": """metaworld/basketball metaworld/door-open metaworld/pick-place
+        metaworld/soccer""",
 }
 PICTURED = """dmc/walker-walk dmc/cheetah-run dmc/quadruped-walk dmc/finger-turn_hard
     dmc/reacher-hard dmc/fish-swim gym/Walker2d-v5 gym/Humanoid-v5"""
@@ -43,6 +47,8 @@ def states(name, count):
                 if name.startswith("dmc/"):
                     model, data = base.physics.model.ptr, base.physics.data.ptr
                     yield model, data, control_view(model, default_camera(name[4:]))
+                elif name.startswith("metaworld/"):
+                    yield base.game.model, base.game.data, control_view(base.game.model, "corner2")
                 else:
                     renderer = base.mujoco_renderer
                     yield base.model, base.data, gymnasium_view(renderer, renderer.lookat)
@@ -112,13 +118,13 @@ def column(theirs, ours):
     return np.vstack([margin(part) for part in (theirs, ours, difference)])
 
 
-def main(count, cache, picture):
+def main(titles, count, cache, picture):
     columns = {}
-    for title, names in GROUPS.items():
+    for title in titles:
         print(f"\n| {title} | 64 | 84 | 96 | Agent, 64 | Agent, 84 | Agent, 96 | Worst frame |")
         print("|---|" + "--:|" * 7)
         rows = []
-        for name in names.split():
+        for name in GROUPS[title].split():
             theirs, ours = gl_frames(name, count, cache), frames(name, count, RayCaster, by_rays)
             columns[name] = column(theirs, ours)
             rows.append(errors(theirs, ours))
@@ -132,8 +138,9 @@ def main(count, cache, picture):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS)[:-1])
     parser.add_argument("--frames", type=int, default=20, help="of each task at each size")
     parser.add_argument("--cache", type=Path, help="a folder that keeps OpenGL's frames")
     parser.add_argument("--picture", type=Path, help="a PNG to write, with frames side by side")
     arguments = parser.parse_args()
-    main(arguments.frames, arguments.cache, arguments.picture)
+    main(arguments.groups, arguments.frames, arguments.cache, arguments.picture)

@@ -20,6 +20,7 @@ from envloom.kernels.raycast.lanes import (
     routine,
     sqrt,
     triple,
+    truncate,
     where,
 )
 from envloom.kernels.raycast.maths import angle, sine_cosine
@@ -52,8 +53,9 @@ def _box_corner(on_x: Lanes, on_y: Lanes, side: Lanes, a: Lanes, b: Lanes) -> Co
     return Corner(point, normal, 0.5 + 0.5 * a, 0.5 - 0.5 * b, point)
 
 
-@routine
-def _box(point: Triple, quads: int) -> Facet:
+@inlined
+def _on_box(point: Triple, quads: int) -> Any:
+    """The face, the cell on that face, and whether the point is in the cell's first triangle."""
     size = absolute(point)
     on_x = (size.x >= size.y) & (size.x >= size.z)
     on_y = negate(on_x) & (size.y >= size.z)
@@ -62,7 +64,22 @@ def _box(point: Triple, quads: int) -> Facet:
     step = 2 / quads
     i, f = _cell(where(on_x, point.y, point.x), -1.0, step, quads)
     j, g = _cell(where(on_x | on_y, point.z, point.y) * turn, -1.0, step, quads)
-    a, b, third = i * step - 1.0, j * step - 1.0, where(f + g < 1.0, 0.0, step)
+    return on_x, on_y, side, turn, i, j, f + g < 1.0
+
+
+@inlined
+def box_triangle(point: Triple, quads: int) -> Lanes:
+    """A number that two points share if they are in one triangle."""
+    on_x, on_y, side, _, i, j, is_first = _on_box(point, quads)
+    face = where(on_x, 0, where(on_y, 2, 4)) + where(side < 0.0, 1, 0)
+    return ((truncate(i) * quads + truncate(j)) * 6 + face) * 2 + where(is_first, 0, 1)
+
+
+@routine
+def _box(point: Triple, quads: int) -> Facet:
+    on_x, on_y, side, turn, i, j, is_first = _on_box(point, quads)
+    step = 2 / quads
+    a, b, third = i * step - 1.0, j * step - 1.0, where(is_first, 0.0, step)
     return (
         _box_corner(on_x, on_y, side, a + step, b * turn),
         _box_corner(on_x, on_y, side, a, (b + step) * turn),

@@ -197,14 +197,14 @@ def _entry_point() -> Any:
     def draw(
         settings: Any, geoms: Any, geom_count: int, lights: Any, light_count: int, eyes: Any,
         textures: Any, texels: Any, stack: Any, views: Any, bounds: Any, order: Any,
-        table: Any, points: Any, looks: Any, boxes: Any, children: Any,
+        table: Any, points: Any, corners: Any, boxes: Any, children: Any,
         depth: Any, owner: Any, facet: Any, colour: Any, queue: Any, lit: Any,
         in_colour: bool, out: Any,
     ) -> int:  # fmt: skip
         """Draws into `out`, or only into the canvas. Gives -1, or a geom that has no shape here."""
         _ = version
         geoms, lights = geoms[:geom_count], lights[:light_count]
-        meshes = Meshes(table, points, looks, boxes, children)
+        meshes = Meshes(table, points, corners, boxes, children)
         scene = Scene(settings[0], geoms, lights, textures, texels, meshes, stack, views, bounds)
         canvas = Canvas(depth, owner, facet, colour, queue, lit)
         return _draw(scene, canvas, eyes, order, in_colour, out)

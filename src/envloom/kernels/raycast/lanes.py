@@ -384,12 +384,12 @@ def gather(_: Any, array: Any, indices: Any) -> Any:
 
 @_primitive
 def gather_pairs(_: Any, array: Any, indices: Any) -> Any:
-    """`array[indices]` and `array[indices + 1]` of an integer array, for the price of one."""
-    pair = types.UniTuple(_INTS, 2)
+    """`array[indices]` and `array[indices + 1]`, for the price of one."""
+    pair = types.UniTuple(_kind_of(array), 2)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         words = _collect(context, builder, array, values, 2)
-        words = builder.bitcast(words, ir.VectorType(_I32, 2 * WIDTH))
+        words = builder.bitcast(words, ir.VectorType(_VECTORS[pair.dtype].element, 2 * WIDTH))
         picks = (_VECTORS[_INTS](list(range(first, 2 * WIDTH, 2))) for first in (0, 1))
         halves = [builder.shuffle_vector(words, words, pick) for pick in picks]
         return context.make_tuple(builder, pair, halves)

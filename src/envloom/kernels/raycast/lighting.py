@@ -23,7 +23,7 @@ from envloom.kernels.raycast.lanes import (
     where,
 )
 from envloom.kernels.raycast.maths import dot, inverse_root, power, unit, vector
-from envloom.kernels.raycast.scene import DIRECTIONAL, FIRST_LIGHT, PASSES, SPOT, Scene
+from envloom.kernels.raycast.scene import DIRECTIONAL, FIRST_LIGHT, PASSES, SPOT, Lighting, Scene
 from envloom.kernels.raycast.shapes import enter, is_mesh, localise
 from envloom.kernels.raycast.triangles import blocks, mesh_of
 from envloom.kernels.raycast.views import project
@@ -118,7 +118,7 @@ def _kept_pass(lit: Any, corner: Any, number: int) -> Triple:
 
 @merged
 def light_points(
-    scene: Scene, coat: Any, lit: Any, slot: int, point: Triple, normal: Triple
+    scene: Scene | Lighting, coat: Any, lit: Any, slot: int, point: Triple, normal: Triple
 ) -> None:
     """Fills a slot of `lit` with each pass's colour at sixteen vertices."""
     geom = scene.geoms[coat.geom]

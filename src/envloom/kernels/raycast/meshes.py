@@ -12,7 +12,7 @@ import numpy as np
 from envloom.kernels.caching import kernel
 from envloom.kernels.raycast.lanes import WIDTH
 
-LOOKS = 16  # numbers for each triangle: each corner's normal and texture place, and one spare
+CORNER = 8  # numbers: its place, its normal and its place in a texture
 MESH = np.dtype(
     [
         *((name, np.int32) for name in ("first_leaf", "leaves", "first_node", "root")),
@@ -33,7 +33,7 @@ class Surface(NamedTuple):
 class Meshes(NamedTuple):
     table: np.ndarray  # a mesh that is not held has no leaves
     points: np.ndarray  # [leaf, corner, axis, lane]
-    looks: np.ndarray  # [triangle, LOOKS]
+    corners: np.ndarray  # [triangle, corner, CORNER]: a triangle's numbers together, for shading
     boxes: np.ndarray  # [node, low or high, axis, lane]
     children: np.ndarray  # [node]: its first child, or `~` of its first leaf
 
@@ -54,7 +54,7 @@ def pack(surfaces: Mapping[int, Surface], slots: int) -> tuple[Meshes, dict[int,
     meshes = Meshes(
         table,
         np.full((leaves, 3, 3, WIDTH), np.nan, np.float32),
-        np.zeros((leaves * WIDTH, LOOKS), np.float32),
+        np.zeros((leaves * WIDTH, 3, CORNER), np.float32),
         np.full((len(children), 2, 3, WIDTH), np.nan, np.float32),
         np.array(children, np.int32),
     )
@@ -85,7 +85,7 @@ def _order(triangles: np.ndarray) -> np.ndarray:
 
 @kernel
 def _fit(
-    table: np.ndarray, points: np.ndarray, looks: np.ndarray, boxes: np.ndarray,
+    table: np.ndarray, points: np.ndarray, corners: np.ndarray, boxes: np.ndarray,
     children: np.ndarray, slot: int,
     faces: np.ndarray, vertices: np.ndarray, normals: np.ndarray, places: np.ndarray,
 ) -> None:  # fmt: skip
@@ -94,14 +94,14 @@ def _fit(
         for axis in range(3):
             low, high = np.float32(np.inf), np.float32(-np.inf)
             for lane in range(min(WIDTH, len(faces) - leaf * WIDTH)):
-                look = looks[(mesh.first_leaf + leaf) * WIDTH + lane]
+                numbers = corners[(mesh.first_leaf + leaf) * WIDTH + lane]
                 for corner in range(3):
                     row = faces[leaf * WIDTH + lane, corner]
                     at = points[mesh.first_leaf + leaf, corner, axis, lane] = vertices[row, axis]
                     low, high = min(low, at), max(high, at)
-                    look[5 * corner + axis] = normals[row, axis]
+                    numbers[corner, axis], numbers[corner, 3 + axis] = at, normals[row, axis]
                     if axis < 2:
-                        look[5 * corner + 3 + axis] = places[row, axis]
+                        numbers[corner, 6 + axis] = places[row, axis]
             node = mesh.first_node + leaf // WIDTH
             boxes[node, 0, axis, leaf % WIDTH], boxes[node, 1, axis, leaf % WIDTH] = low, high
     parent = mesh.first_node + (mesh.leaves + WIDTH - 1) // WIDTH

@@ -34,6 +34,7 @@ from envloom.kernels.raycast.scene import MIRROR, ONE_MESH, PER_TILE, SAMPLES, C
 from envloom.kernels.raycast.tiles import pixels_of, span, tiles_in
 from envloom.kernels.raycast.triangles import corners_of, mesh_of
 
+_SMALL = 64.0  # pixels in a triangle's box, below which it does not fill the lanes by itself
 _Corners = tuple[Triple, Triple, Triple]
 """Each as the view's x and y times `_divisor`, and its depth. That holds behind the eye too."""
 
@@ -191,7 +192,7 @@ def rasterise(scene: Scene, canvas: Canvas, seen_by: int, index: int) -> None:
         if not bits(shown):
             continue
         box = left, right, bottom, top
-        is_small = (right - left + 1.0) * (top - bottom + 1.0) < settings.small
+        is_small = (right - left + 1.0) * (top - bottom + 1.0) < _SMALL
         _draw_together(settings, view, layer, leaf, (a, b, c), shown & is_small, box)
         large = bits(shown & negate(is_small))
         if large:

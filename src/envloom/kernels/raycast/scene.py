@@ -37,7 +37,6 @@ SETTINGS = np.dtype(
         *((name, np.int32) for name in ("height", "width", "slices", "stacks", "quads")),
         *((name, np.int32) for name in ("sky", "shadow_size", "first_field", "first_skin")),
         ("projects_textures", np.int32),  # along z on to every shape, as MuJoCo 3 does
-        ("small", np.float32),
         *((name, np.float32) for name in ("shadow_clip", "shadow_scale", "haze")),
         ("haze_rgb", np.float32, 3),
         ("sample_x", np.float32, SAMPLES),
@@ -69,6 +68,14 @@ class Scene(NamedTuple):
     stack: Any  # for walking a mesh's tree
     views: Any
     bounds: Any  # [view, geom]: the least and greatest x, then y
+
+
+class Lighting(NamedTuple):
+    """All of a scene that lights a point. A call copies its arguments, and a `Scene` is large."""
+
+    geoms: Any
+    lights: Any
+    views: Any
 
 
 class Coat(NamedTuple):

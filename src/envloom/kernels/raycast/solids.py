@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from envloom.kernels.raycast.facets import Corner, facet_at
+from envloom.kernels.raycast.facets import Corner, box_triangle, facet_at
 from envloom.kernels.raycast.lanes import (
     WIDTH,
     Lanes,
@@ -41,13 +41,14 @@ from envloom.kernels.raycast.scene import (
     TILE,
     Canvas,
     Coat,
+    Lighting,
     Scene,
 )
 from envloom.kernels.raycast.shapes import is_mesh, localise, scale_of
 from envloom.kernels.raycast.textures import projected, repeated, sample
-from envloom.kernels.raycast.tiles import lay, pack, span, tiles_in
+from envloom.kernels.raycast.tiles import lay, pack, pixels_of, span, tiles_in
 from envloom.kernels.raycast.triangles import facet_of
-from envloom.kernels.raycast.views import project, ray
+from envloom.kernels.raycast.views import local_ray, local_rays, project, ray
 
 _ALL_SAMPLES = (1 << SAMPLES) - 1
 _LARGE_RADIUS = 6.0  # pixels
@@ -80,7 +81,9 @@ def _weights(view: Any, plane: Any, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @routine
-def _light(scene: Scene, coat: Coat, lit: Any, slot: int, corner: Corner) -> tuple[Triple, Triple]:
+def _light(
+    scene: Lighting, coat: Coat, lit: Any, slot: int, corner: Corner
+) -> tuple[Triple, Triple]:
     """Lights a corner. Gives its place and its normal in the world."""
     geom = scene.geoms[coat.geom]
     scale = scale_of(geom)
@@ -98,13 +101,14 @@ def _shade(
     """Colours for the samples at (x, y), which see these triangles of a mesh, or these depths."""
     geom, view = scene.geoms[coat.geom], scene.views[coat.seen_by]
     if is_mesh(geom):
-        a, b, c = facet_of(scene.meshes, geom, triangles)
+        a, b, c = facet_of(scene.meshes.corners, triangles, geom.texcoord != 0)
     else:
         start, heading = localise(geom, *ray(view, x, y))
         a, b, c = facet_at(geom, fused(heading, depth, start), scene.settings)
-    origin, outwards = _light(scene, coat, lit, varying(0), a)
-    side = _light(scene, coat, lit, varying(1), b)[0] - origin
-    other_side = _light(scene, coat, lit, varying(2), c)[0] - origin
+    lighting = Lighting(scene.geoms, scene.lights, scene.views)
+    origin, outwards = _light(lighting, coat, lit, varying(0), a)
+    side = _light(lighting, coat, lit, varying(1), b)[0] - origin
+    other_side = _light(lighting, coat, lit, varying(2), c)[0] - origin
     normal = cross(side, other_side)
     dual = normal * (1.0 / dot(normal, normal))
     plane = origin, normal, cross(other_side, dual), cross(dual, side)
@@ -138,7 +142,7 @@ def _shared_from(geom: Any, view: Any, coat: Coat) -> int:
 
     That is close enough in a dim reflection, and well inside the outline of a large, smooth geom.
     """
-    if geom.type == BOX or geom.type == CYLINDER:
+    if geom.type == CYLINDER:
         return _ALL_SAMPLES + 1
     if coat.seen_by == MIRROR:
         return 1
@@ -158,6 +162,27 @@ def _enqueue(queue: Any, count: int, tile: int, chosen: int, masks: Lanes) -> in
             store(queue, count, float_bits(permute(codes, load(_SET_BITS, byte * 8) + 8 * half)))
             count += _BIT_COUNTS[byte]
     return count
+
+
+@inlined
+def _is_flat(geom: Any) -> bool:
+    """Whether its triangles are its true surface, so that a sample's own is known exactly."""
+    return bool(geom.type == BOX or is_mesh(geom))
+
+
+@inlined
+def _number_triangles(
+    scene: Scene, canvas: Canvas, coat: Coat, rays: Any, start: int, pixels: tuple[Lanes, Lanes]
+) -> None:
+    """Gives a box's samples in one tile what `rasterise` gives a mesh's."""
+    settings, facets = scene.settings, canvas.facet[coat.layer]
+    for number in range(SAMPLES):
+        at = start + number * WIDTH
+        x, y = pixels[0] + settings.sample_x[number], pixels[1] + settings.sample_y[number]
+        origin, direction = local_ray(rays, x, y)
+        point = fused(direction, load(canvas.depth[coat.layer], at), origin)
+        mine = load(canvas.owner[coat.layer], at) == coat.geom
+        store(facets, at, where(mine, box_triangle(point, settings.quads), load(facets, at)))
 
 
 @inlined
@@ -183,7 +208,8 @@ def _fill_queue(scene: Scene, canvas: Canvas, coat: Coat) -> int:
     """Lists what to shade: a tile's row and column, a mask of samples, and their pixel."""
     box, settings = scene.bounds[coat.seen_by, coat.geom], scene.settings
     owner, columns, count = canvas.owner[coat.layer], tiles_in(settings.width), 0
-    fewest = _shared_from(scene.geoms[coat.geom], scene.views[coat.seen_by], coat)
+    geom, view = scene.geoms[coat.geom], scene.views[coat.seen_by]
+    fewest, rays = _shared_from(geom, view, coat), local_rays(view, geom)
     for row in span(box[2], box[3], settings.height):
         for column in span(box[0], box[1], settings.width):
             start, masks = (row * columns + column) * PER_TILE, numbered() & 0
@@ -192,7 +218,9 @@ def _fill_queue(scene: Scene, canvas: Canvas, coat: Coat) -> int:
             if not bits(masks > 0):
                 continue
             tile, shared = row << 19 | column << 8, bits(masks >= fewest)
-            if is_mesh(scene.geoms[coat.geom]):
+            if _is_flat(geom):
+                if geom.type == BOX:
+                    _number_triangles(scene, canvas, coat, rays, start, pixels_of(column, row))
                 facets = canvas.facet[coat.layer]
                 count = _enqueue_by_triangle(canvas.queue, count, tile, masks, facets, start)
                 continue
@@ -208,14 +236,17 @@ def paint_solid(scene: Scene, canvas: Canvas, coat: Coat) -> None:
     settings, queue, colours = scene.settings, canvas.queue, canvas.colour
     count, depth = _fill_queue(scene, canvas, coat), canvas.depth[coat.layer]
     covers_colour = coat.layer == GLASS or scene.geoms[coat.geom].type == BOX  # maybe the mirror
-    of_triangles = is_mesh(scene.geoms[coat.geom])
+    of_triangles, is_flat = is_mesh(scene.geoms[coat.geom]), _is_flat(scene.geoms[coat.geom])
     for first in range(0, count, WIDTH):
         code = where(numbered() < count - first, load(queue, first), queue[first])
         rows, columns = code >> 19, (code >> 8) & 2047
         places = (rows * tiles_in(settings.width) + columns) * PER_TILE + (code & 15)
         middle, shares, last = triple(0.0, 0.0, 0.0), floats(0.0), places
         for number in range(SAMPLES):
-            has, t = (code & (16 << number)) > 0, gather(depth, places + number * WIDTH)
+            has = (code & (16 << number)) > 0
+            if is_flat:  # the last sample stands for all
+                has = (code & (256 - (16 << number))) == 16 << number
+            t = floats(0.0) if of_triangles else gather(depth, places + number * WIDTH)
             middle += where(
                 has, triple(settings.sample_x[number], settings.sample_y[number], t), 0.0
             )

@@ -9,8 +9,7 @@ from envloom.kernels.raycast.lanes import (
     Triple,
     absolute,
     bits,
-    floats,
-    gather,
+    gather_pairs,
     inlined,
     load,
     lowest_bit,
@@ -23,7 +22,7 @@ from envloom.kernels.raycast.lanes import (
     triple,
 )
 from envloom.kernels.raycast.maths import cross, dot
-from envloom.kernels.raycast.meshes import LOOKS, Meshes
+from envloom.kernels.raycast.meshes import CORNER, Meshes
 from envloom.kernels.raycast.scene import HEIGHT_FIELD, SKIN, Scene
 
 _TRIPLE = 3 * WIDTH
@@ -51,23 +50,23 @@ def corners_of(points: Any, leaf: int, corner: int) -> Triple:
     return _triple_at(points, leaf * _LEAF + corner * _TRIPLE)
 
 
-@routine
-def _corner(points: Any, looks: Any, at: Lanes, look: Lanes, has_places: bool) -> Corner:
-    point = triple(gather(points, at), gather(points, at + WIDTH), gather(points, at + 2 * WIDTH))
-    normal = triple(gather(looks, look), gather(looks, look + 1), gather(looks, look + 2))
-    if has_places:
-        return Corner(point, normal, gather(looks, look + 3), gather(looks, look + 4), point)
-    return Corner(point, normal, floats(0.0), floats(0.0), point)
-
-
 @inlined
-def facet_of(meshes: Meshes, geom: Any, triangles: Lanes) -> Facet:
-    at, look = (triangles >> 4) * _LEAF + (triangles & 15), triangles * LOOKS
-    points, looks, has_places = meshes.points, meshes.looks, geom.texcoord != 0
+def _corner(corners: Any, at: Lanes, has_places: bool) -> Corner:
+    x, y = gather_pairs(corners, at)
+    z, normal_x = gather_pairs(corners, at + 2)
+    normal_y, normal_z = gather_pairs(corners, at + 4)
+    u, v = gather_pairs(corners, at + 6) if has_places else (x, y)
+    point = triple(x, y, z)
+    return Corner(point, triple(normal_x, normal_y, normal_z), u, v, point)
+
+
+@routine
+def facet_of(corners: Any, triangles: Lanes, has_places: bool) -> Facet:
+    at = triangles * (3 * CORNER)
     return (
-        _corner(points, looks, at, look, has_places),
-        _corner(points, looks, at + _TRIPLE, look + 5, has_places),
-        _corner(points, looks, at + 2 * _TRIPLE, look + 10, has_places),
+        _corner(corners, at, has_places),
+        _corner(corners, at + CORNER, has_places),
+        _corner(corners, at + 2 * CORNER, has_places),
     )
 
 

@@ -123,7 +123,6 @@ def _settings(model: Any, surfaces: Surfaces, height: int, width: int) -> np.nda
         "first_field": surfaces.first_field,
         "first_skin": surfaces.first_skin,
         "projects_textures": mujoco.__version__.startswith("3."),
-        "small": 25,
         "shadow_size": quality.shadowsize,
         "shadow_clip": model.stat.extent * scales.shadowclip,
         "shadow_scale": scales.shadowscale,
