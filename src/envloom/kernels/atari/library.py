@@ -2,12 +2,14 @@
 
 import ctypes
 import functools
-import importlib.util
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
 
 
 def library_path() -> str | None:
-    spec = importlib.util.find_spec(f"{__package__}._core")
-    return None if spec is None else spec.origin
+    # The plainest name first: a checkout may still hold a build under one Python's own.
+    paths = (Path(__file__).with_name(f"_core{suffix}") for suffix in reversed(EXTENSION_SUFFIXES))
+    return next((str(path) for path in paths if path.exists()), None)
 
 
 @functools.cache
