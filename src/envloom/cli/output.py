@@ -1,7 +1,6 @@
 """Printing. Nothing here reads markup or passes on control codes, so users' text stays text."""
 
 import contextlib
-import ctypes
 import json
 import os
 import re
@@ -15,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from envloom.errors import without_password
+from envloom.support import system
 
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _documents: list[str] = []
@@ -55,7 +55,7 @@ def only_json() -> Iterator[None]:
         with contextlib.redirect_stdout(sys.stderr):
             yield
     finally:
-        ctypes.CDLL(None).fflush(None)  # C buffers what it prints to a pipe
+        system.c_library().fflush(None)  # C buffers what it prints to a pipe
         os.dup2(standard_output, 1)
         os.close(standard_output)
         while _documents:

@@ -18,6 +18,7 @@ from envloom.core.stage import Stage
 from envloom.core.suite import Recipe, Settings, Suite
 from envloom.errors import ConfigError, unknown
 from envloom.protocols import Protocol
+from envloom.support import system
 from envloom.support.files import FilePath, write_atomically
 
 FORMAT_VERSION = 1
@@ -166,6 +167,10 @@ class Plan:
         return Recipe(self.task, self.settings, self.stages, self.render_mode)
 
     @property
+    def is_tuned_here(self) -> bool:
+        return self.tuned and system.may_run_compiled_code()
+
+    @property
     def batched_path(self) -> BatchedPath | None:
         """The suite's batched path, where `make_vec` takes it."""
         return self._path_or_reason if isinstance(self._path_or_reason, BatchedPath) else None
@@ -182,6 +187,8 @@ class Plan:
     def _path_or_reason(self) -> BatchedPath | str | None:
         if not self.tuned:
             return "tuned=False asks for it"
+        if not system.may_run_compiled_code():
+            return "this process may not run code that it compiles"
         is_named = self.factory is None
         found = (
             self.suite.batched(self.recipe) if is_named else path_of(self.factory, self.settings)

@@ -13,6 +13,7 @@ from envloom.core.simulator_kinds import PaletteSimulator
 from envloom.core.stage import Stage
 from envloom.env.scoreboard import Scoreboard
 from envloom.stages.compilable import FILTERS, leading_compilable
+from envloom.support import system
 
 if TYPE_CHECKING:
     from envloom.compiled.chain import Chain
@@ -24,6 +25,7 @@ def bind_stages(
     simulator: Simulator, stages: Sequence[Stage], tuned: bool
 ) -> tuple[Scoreboard, list[Stage], Layer]:
     """The scoreboard, the bound stages, and the outermost layer."""
+    tuned = tuned and system.may_run_compiled_code()
     palette = _use_palette(simulator, tuned)
     top: Layer
     if isinstance(simulator, DynamicsSimulator) and simulator.compiled_layers is not None:

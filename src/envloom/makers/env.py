@@ -128,9 +128,9 @@ def build(
         if path and path.is_whole:
             simulator = path.open(plan.recipe, 1, 1)
         else:
-            with building(on_core=plan.tuned):
+            with building(on_core=plan.is_tuned_here):
                 simulator = _simulator(plan, is_sealed, is_plain)
-        if isinstance(simulator, DynamicsSimulator) and plan.tuned and not is_plain:
+        if isinstance(simulator, DynamicsSimulator) and plan.is_tuned_here and not is_plain:
             chain = chain_of(plan, simulator)
             (simulator,) = chain.simulators(chain.rows(1))
     try:
@@ -207,7 +207,7 @@ def _require_team_options(plan: Plan, simulator: Simulator, video: VideoConfig |
 
 def _simulator(plan: Plan, is_sealed: bool, is_plain: bool) -> Simulator:
     if plan.factory is None:
-        may_compile = plan.tuned and not is_plain
+        may_compile = plan.is_tuned_here and not is_plain
         recipe = dataclasses.replace(plan.recipe, is_sealed=is_sealed, may_compile=may_compile)
         if plan.render_mode is not None and plan.suite.name != "gym":  # Gymnasium lists by itself
             recipe = dataclasses.replace(recipe, render_mode=plan.render_mode.removesuffix("_list"))

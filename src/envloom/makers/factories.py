@@ -43,7 +43,7 @@ def simulator_from(plan: Plan) -> Simulator:
             "factory."
         )
     simulator = (
-        simulator_of(env, factory, plan.tuned)
+        simulator_of(env, factory, plan.is_tuned_here)
         if is_pettingzoo(env)
         else GYM.adopt(env, settings, factory)
     )

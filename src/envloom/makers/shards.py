@@ -65,7 +65,7 @@ class PlannedShards:
         def make_pipeline(row: int, simulator: Simulator | None) -> Pipeline:
             plan, video = plans[row], self._video if row in filmed else None
             # In the caller's process, `get_attr` hands out the engine itself.
-            is_sealed = plan.tuned and not (self._is_alone or runs_users_code(plan))
+            is_sealed = plan.is_tuned_here and not (self._is_alone or runs_users_code(plan))
             return build(plan, video, simulator, is_sealed, is_plain=is_batched([plan]) and audits)
 
         audits = self._audit and start == 0

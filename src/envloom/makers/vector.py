@@ -22,7 +22,7 @@ from envloom.makers.users_code import runs_users_code
 from envloom.multiagent.vector_env import TeamVectorEnv
 from envloom.records.monitor import Monitor
 from envloom.stages.compilable import leading_compilable
-from envloom.support import limits
+from envloom.support import limits, system
 from envloom.support.values import Count, Natural, Positive, checked, choose
 from envloom.vector.engine import Engine
 from envloom.vector.local import local_engine
@@ -208,6 +208,8 @@ def _is_wholly_compiled(plan: Plan) -> bool:
 
 
 def _needs_no_workers(plans: Sequence[Plan]) -> bool:
+    if not system.IS_POSIX:
+        return True  # there are none to be had
     distinct = {id(plan): plan for plan in plans}.values()
     if is_batched(plans) and all(map(_is_wholly_compiled, distinct)):
         return True

@@ -86,12 +86,15 @@ class MonitorFile:
 
     def _rewrite_header(self) -> None:
         top = self._header_line() + self._titles
-        with self.path.open("rb") as file:
-            file.seek(len(self._top))
-            write_atomically(self.path, itertools.chain([top], file))
-        self._top, self._written_header = top, dict(self.header)
-        self._file.close()
-        self._open()
+        try:
+            with self.path.open("rb") as file:
+                file.seek(len(self._top))
+                write_atomically(self.path, itertools.chain([top], file), file, self._file)
+            self._top, self._written_header = top, dict(self.header)
+            self._file.close()
+        finally:
+            if self._file.closed:
+                self._open()
 
     def _header_line(self) -> bytes:
         return f"#{json.dumps(self.header)}\n".encode()

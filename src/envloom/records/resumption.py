@@ -6,7 +6,6 @@ A snapshot lists the games that led to it. When it is resumed, the other games o
 
 import bisect
 import contextlib
-import fcntl
 import heapq
 import itertools
 import json
@@ -20,6 +19,7 @@ import numpy as np
 
 from envloom.records.folder import monitor_path, superseded_path, writers_in
 from envloom.records.progress import mark_resumed
+from envloom.support import system
 from envloom.support.files import write_atomically
 
 RESUMED_KEY = "resumed_from"
@@ -84,7 +84,7 @@ def header_of(monitor: Path) -> dict[str, Any]:
 def hold(file: BinaryIO) -> bool:
     """Mark a monitor file as in use until it is closed. False if another writer has done so."""
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        system.lock(file)
     except OSError as error:  # some network file systems have no locks
         return not isinstance(error, BlockingIOError)
     return True
@@ -98,7 +98,7 @@ def rewind_others(folder: Path, history: Spans, own: int) -> int:
         with contextlib.suppress(FileNotFoundError), path.open("r+b") as file:
             # A writer that is still at work is a branch of its own, not a past to be replaced.
             if hold(file):
-                moved += _rewind(path, history[history[:, 0] == writer])
+                moved += _rewind(path, history[history[:, 0] == writer], file)
                 mark_resumed(path, own)
     return moved
 
@@ -119,7 +119,7 @@ def set_aside(monitor: Path, top: bytes, rows: Iterable[bytes]) -> int:
     return start
 
 
-def _rewind(monitor: Path, spans: Spans) -> int:
+def _rewind(monitor: Path, spans: Spans, held: BinaryIO) -> int:
     """Leave in the file just the games of `spans`, and return how many were set aside."""
     edges = spans[:, 1:].ravel().tolist()
 
@@ -138,7 +138,7 @@ def _rewind(monitor: Path, spans: Spans) -> int:
         set_aside(monitor, top, leaving)
     if leaving or returning:
         kept = heapq.merge(filter(is_kept, _rows(monitor)), sorted(returning.values()))
-        write_atomically(monitor, itertools.chain([top], (row.text for row in kept)))
+        write_atomically(monitor, itertools.chain([top], (row.text for row in kept)), held)
     return len(leaving)
 
 

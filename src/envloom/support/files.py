@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import fcntl
 import os
 import platform
 import shutil
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from envloom.errors import ConfigError
+from envloom.support import system
 
 FilePath = str | os.PathLike[str]
 
@@ -28,8 +28,11 @@ _REMEDIES = {
 }
 
 
-def write_atomically(path: FilePath, chunks: Iterable[bytes]) -> None:
-    """Replaces `path`, in which `~` is expanded. An `OSError` names `path`, not its draft."""
+def write_atomically(path: FilePath, chunks: Iterable[bytes], *open_files: BinaryIO) -> None:
+    """Replaces `path`, in which `~` is expanded. An `OSError` names `path`, not its draft.
+
+    `open_files` are the caller's own on `path`, which may be closed at the last moment.
+    """
     target = Path(path).expanduser().resolve()
     if target.exists() and not target.is_file():
         # Renaming would replace a device such as /dev/null.
@@ -42,6 +45,7 @@ def write_atomically(path: FilePath, chunks: Iterable[bytes]) -> None:
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
+            system.close_if_in_the_way(file, *open_files)
             draft.replace(target)
     except OSError as error:
         reason = error.strerror
@@ -73,7 +77,7 @@ def _draft_of(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
         try:
             with draft.open("wb") as file:
                 with contextlib.suppress(OSError):  # a file system without locks
-                    fcntl.flock(file, fcntl.LOCK_EX)
+                    system.lock(file, wait=True)
                 if draft.exists():  # or another writer removed it just before the lock
                     yield draft, file
                     return
@@ -88,8 +92,9 @@ def _remove_abandoned_drafts(target: Path) -> None:
             is_ours = _HOST in draft.name or _mark(target) in draft.name
             is_old = time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS
             if is_ours and not is_old:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                system.lock(file)
             if is_ours or is_old:
+                system.close_if_in_the_way(file)
                 draft.unlink()
 
 

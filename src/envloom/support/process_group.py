@@ -7,6 +7,8 @@ import subprocess
 import uuid
 import weakref
 
+from envloom.support import system
+
 _living: "weakref.WeakSet[GuardedGroup]" = weakref.WeakSet()
 
 _SWEEP_SECONDS = 5.0
@@ -37,6 +39,7 @@ class GuardedGroup:
     """
 
     def __init__(self, follows_sessions: bool = False) -> None:
+        system.require_posix("Guarded processes, in which this runs,")
         mark = f"ENVLOOM_GROUP_{uuid.uuid4().hex}" if follows_sessions else ""
         self.environment = {mark: "1"} if mark else {}
         self._leader = subprocess.Popen(
@@ -86,5 +89,4 @@ def _disown_after_fork() -> None:
     _living.clear()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_after_fork)
+system.register_at_fork(after_in_child=_disown_after_fork)

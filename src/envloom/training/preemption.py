@@ -1,11 +1,11 @@
 """Turns a cluster's warning signal into a request that the training loop answers between steps."""
 
-import os
 import signal
 import threading
 from typing import Any, Self
 
 from envloom.errors import ConfigError, UnsupportedError, brief
+from envloom.support import system
 
 _entered: "list[Preemption]" = []
 _forking = threading.local()
@@ -33,13 +33,13 @@ class Preemption:
     """
 
     def __init__(self, *signals: int) -> None:
-        catchable = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+        catchable = signal.valid_signals() - system.UNCATCHABLE_SIGNALS
         for number in signals:
             if not isinstance(number, int) or number not in catchable:
                 raise ConfigError(
                     f"{brief(number)} is not a signal that can be caught, such as signal.SIGTERM."
                 )
-        self._signals = set(signals or (signal.SIGTERM, signal.SIGUSR1))
+        self._signals = set(signals or (signal.SIGTERM, *system.USER_SIGNALS[:1]))
         self._handlers_before: dict[int, Any] = {}
         self._received: list[int] = []
         self._reported = 0
@@ -110,5 +110,4 @@ def _in_child() -> None:
     _after_fork()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
+system.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)

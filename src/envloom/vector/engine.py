@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from envloom.errors import UnsupportedError
+from envloom.support import system
 from envloom.support.files import cause_of
 from envloom.vector.buffers import StepBuffers
 from envloom.vector.faults import error_for
@@ -315,4 +316,4 @@ def _never_free() -> None:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
 
 
-os.register_at_fork(after_in_child=_never_free)
+system.register_at_fork(after_in_child=_never_free)

@@ -16,12 +16,12 @@ from types import FrameType
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from envloom.errors import ClosedError, OrderError
+from envloom.support import system
 
 _HELD = _INT, _TERM, _USR1, _USR2 = (
     signal.SIGINT.value,
     signal.SIGTERM.value,
-    signal.SIGUSR1.value,
-    signal.SIGUSR2.value,
+    *map(int, system.USER_SIGNALS or [signal.SIGTERM] * 2),
 )
 _STUCK_SECONDS = 1.0
 SAVING_HINT = (
@@ -111,7 +111,7 @@ class HeldSignals:
 
 
 held_signals = HeldSignals()
-os.register_at_fork(after_in_child=functools.partial(HeldSignals.__init__, held_signals))
+system.register_at_fork(after_in_child=functools.partial(HeldSignals.__init__, held_signals))
 
 
 class Exclusive:

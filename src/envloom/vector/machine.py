@@ -9,6 +9,7 @@ from pathlib import Path
 
 from envloom.env.pipeline import Pipeline
 from envloom.errors import UnsupportedError
+from envloom.support import system
 from envloom.vector.buffers import ShardSpec, StepBuffers
 from envloom.vector.shard import Shard, spec_of
 
@@ -33,7 +34,7 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    limits = [system.physical_memory()]
     for group in _control_groups("memory"):
         limits += _numbers(group, "memory.max") + _numbers(group, "memory.limit_in_bytes")
     return min(limits)
@@ -55,9 +56,9 @@ def weigh_batch(open_shard: Callable[[int], Shard], num_envs: int) -> None:
     with contextlib.closing(open_shard(1)) as first:
         require_memory(first.spec, num_envs)
         gc.collect()  # or garbage that goes meanwhile would hide what they take
-        before = _resident_bytes()
+        before = system.resident_bytes()
         with contextlib.closing(open_shard(_WEIGH_EVERY)) as shard:
-            require_memory(shard.spec, num_envs, (_resident_bytes() - before) // _WEIGH_EVERY)
+            require_memory(shard.spec, num_envs, (system.resident_bytes() - before) // _WEIGH_EVERY)
 
 
 class MemoryGauge:
@@ -78,9 +79,9 @@ class MemoryGauge:
             elif built == _WARM_AFTER:
                 if self._size >= _MANY:
                     gc.collect()
-                self._bytes_before = _resident_bytes()
+                self._bytes_before = system.resident_bytes()
             elif built <= self._size and built % _WEIGH_EVERY == 0:
-                each = (_resident_bytes() - self._bytes_before) // (built - _WARM_AFTER)
+                each = (system.resident_bytes() - self._bytes_before) // (built - _WARM_AFTER)
                 # The rest of a mixed vector may be lighter, so only those that are built count.
                 share = 1 if self._are_alike else built / self._size
                 require_memory(spec_of(env), self._num_envs, int(each * share))
@@ -90,14 +91,12 @@ class MemoryGauge:
         return env
 
 
-def _resident_bytes() -> int:
-    return sum(_numbers(_ROOT / "proc/self", "statm")[1:2]) * os.sysconf("SC_PAGE_SIZE")
-
-
 def _control_groups(controller: str) -> Iterator[Path]:
     """This process's control group and those above it, since a limit on any of them applies."""
-    listing = _ROOT / "proc/self/cgroup"
-    for line in listing.read_text().splitlines() if listing.exists() else ():
+    listing = ""
+    with contextlib.suppress(OSError):  # only Linux has them
+        listing = (_ROOT / "proc/self/cgroup").read_text()
+    for line in listing.splitlines():
         _, controllers, name = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             mount = _ROOT / "sys/fs/cgroup" / controllers

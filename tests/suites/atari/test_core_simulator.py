@@ -6,7 +6,6 @@ from ale_py import Action
 
 from envloom.errors import ConfigError, SnapshotError
 from envloom.kernels.atari.catalogue import game_names, game_spec
-from envloom.kernels.atari.game import allocate, layout
 from envloom.suites.atari.core_simulator import CoreSimulator
 from envloom.suites.atari.palette import palette_of
 from envloom.suites.atari.settings import AtariSettings

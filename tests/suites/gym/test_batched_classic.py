@@ -5,11 +5,11 @@ import os
 import gymnasium
 import numpy as np
 import pytest
-from envloom.suites.gym.batched_paths import CLASSIC_TASKS
 
 import envloom
 from envloom import stages
 from envloom.errors import WorkerError
+from envloom.suites.gym.batched_paths import CLASSIC_TASKS
 
 from support.replays import assert_same
 

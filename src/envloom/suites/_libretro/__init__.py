@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from envloom.errors import ConfigError
+from envloom.support import system
 from envloom.support.extras import install_command
 
 
@@ -20,8 +21,8 @@ def core_path(core: str) -> Path | None:
 
 
 def missing_core(core: str, extra: str) -> str | None:
-    if core_path(core) is not None:
-        return None
+    if not system.IS_LINUX or core_path(core) is not None:
+        return system.lack_of_linux()
     return f"stable-retro, with its {core} core, is missing. Run: {install_command(extra)}"
 
 

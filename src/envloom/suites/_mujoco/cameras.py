@@ -6,6 +6,7 @@ import numpy as np
 
 from envloom.errors import ConfigError, UnsupportedError
 from envloom.suites._mujoco.loading import import_mujoco
+from envloom.support import system
 from envloom.support.values import choose
 
 mujoco = import_mujoco()
@@ -36,6 +37,11 @@ class Renderer(Protocol):
 def open_renderer(name: str, model: Any, height: int, width: int) -> Renderer:
     """Imports only the renderer that is named. Dropping the result frees what it holds."""
     if name == "raycast":
+        if not system.may_run_compiled_code():
+            raise UnsupportedError(
+                "The ray caster is compiled when it starts, and this process may not run code "
+                "that it compiles. Pass renderer='gl'."
+            )
         from envloom.suites._mujoco.raycast import RayCaster
 
         return RayCaster(model, height, width)

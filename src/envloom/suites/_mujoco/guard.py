@@ -9,12 +9,11 @@ from typing import Any
 
 from llvmlite import binding
 
-from envloom.suites._mujoco.loading import import_mujoco
+from envloom.suites._mujoco.loading import import_mujoco, mujoco_library
 
 MESSAGE_BYTES = 512
 
-# A symbol is also looked up in the libraries that a module links, so this finds libmujoco's.
-_library = ctypes.CDLL(import_mujoco()._functions.__file__)
+_library = mujoco_library()
 _process = ctypes.CDLL(None)
 
 

@@ -4,6 +4,7 @@ Each package loads a GL backend when it is imported. Here that waits until somet
 """
 
 import contextlib
+import ctypes
 import importlib
 import logging
 import os
@@ -27,6 +28,12 @@ def import_mujoco() -> Any:
             if name in sys.modules:
                 _supply_later(sys.modules[name], "GLContext", lambda: _backend().GLContext)
     return importlib.import_module("mujoco")
+
+
+def mujoco_library() -> ctypes.CDLL:
+    """Except on Windows, a symbol is also looked up in the libraries that a module links."""
+    module = import_mujoco()._functions.__file__
+    return ctypes.CDLL("mujoco.dll" if os.name == "nt" else module)
 
 
 def import_control_suite() -> Any:

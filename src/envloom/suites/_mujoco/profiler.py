@@ -5,10 +5,9 @@ The Python bindings install it, and `set_mjcb_time(None)` only installs it again
 
 import ctypes
 
-from envloom.suites._mujoco.loading import import_mujoco
+from envloom.suites._mujoco.loading import mujoco_library
 
-# A symbol is also looked up in the libraries that a module links, so this finds libmujoco's.
-_clock = ctypes.c_void_p.in_dll(ctypes.CDLL(import_mujoco()._functions.__file__), "mjcb_time")
+_clock = ctypes.c_void_p.in_dll(mujoco_library(), "mjcb_time")
 
 
 class Unprofiled:

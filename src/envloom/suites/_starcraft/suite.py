@@ -12,6 +12,7 @@ from pydantic import BeforeValidator
 from envloom.core.suite import Recipe, Settings, Suite
 from envloom.errors import UnsupportedError
 from envloom.suites._starcraft.battle import missing_extra, refuse_keywords
+from envloom.support import system
 from envloom.support.values import Count
 
 _Difficulty = Annotated[
@@ -43,6 +44,8 @@ class StarCraftSuite(Suite):
     settings: ClassVar[type[Settings]] = StarCraftSettings
 
     def problem(self) -> str | None:
+        if lack := system.lack_of_posix():
+            return lack
         found = importlib.util.find_spec(self.name)
         folders = found and found.submodule_search_locations
         # The `smac` on PyPI is an optimiser of hyperparameters.

@@ -10,6 +10,7 @@ from envloom.errors import ConfigError, RefusedOptionError
 from envloom.suites.doom.cfg import files_beside
 from envloom.suites.doom.settings import DoomSettings
 from envloom.suites.doom.wad import SPAWNS
+from envloom.support import system
 from envloom.support.extras import install_command
 
 _BUNDLED = (
@@ -50,6 +51,8 @@ class Doom(Suite):
         return sorted([*_BUNDLED, *SPAWNS, "custom"])
 
     def problem(self) -> str | None:
+        if lack := system.lack_of_posix():
+            return lack
         if importlib.util.find_spec("vizdoom") is None:
             return f"ViZDoom is not installed. Run: {install_command('doom')}"
         return None

@@ -13,6 +13,7 @@ from envloom.suites.flash.game import SUFFIXES, find_assets
 from envloom.suites.flash.ruffle import ruffle_files
 from envloom.suites.flash.settings import FlashSettings
 from envloom.suites.vnc.suite import ScreenSuite
+from envloom.support import system
 
 
 class Flash(ScreenSuite):
@@ -28,6 +29,8 @@ class Flash(ScreenSuite):
         return task.removeprefix(f".{os.sep}")
 
     def problem(self) -> str | None:
+        if lack := system.lack_of_linux():
+            return lack
         if missing := [name for name in (XVNC, CHROMIUM) if shutil.which(name) is None]:
             return (
                 f"It lacks {' and '.join(missing)}. "

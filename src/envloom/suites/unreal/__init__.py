@@ -8,6 +8,7 @@ from envloom.core.suite import Recipe, Settings, Suite
 from envloom.errors import RefusedOptionError
 from envloom.suites._remote import canonical_address
 from envloom.suites.unreal.settings import UnrealSettings
+from envloom.support import system
 
 
 class Unreal(Suite):
@@ -18,6 +19,9 @@ class Unreal(Suite):
 
     def tasks(self) -> Sequence[str]:
         return ()
+
+    def problem(self) -> str | None:
+        return system.lack_of_posix()
 
     def canonical_task(self, task: str) -> str:
         return canonical_address(task)

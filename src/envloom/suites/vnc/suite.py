@@ -6,6 +6,7 @@ from typing import Any
 from envloom.core.suite import Settings, Suite
 from envloom.errors import ConfigError, UnsupportedError
 from envloom.suites.vnc.library import library
+from envloom.support import system
 
 
 class ScreenSuite(Suite):
@@ -17,6 +18,8 @@ class ScreenSuite(Suite):
         return ()
 
     def problem(self) -> str | None:
+        if lack := system.lack_of_linux():
+            return lack
         try:
             library()
         except UnsupportedError as error:
