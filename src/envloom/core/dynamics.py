@@ -3,7 +3,7 @@
 import abc
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import gymnasium
 import numpy as np
@@ -15,6 +15,9 @@ from envloom.errors import ConfigError, UnsupportedError
 
 _Method = TypeVar("_Method", bound=Callable[..., None])
 _ALIGNMENT = 8
+IS_SINGLE = "is_single"
+SUCCESS = "is_success"
+"""In an outcome it is a bool, whatever it is in the info."""
 
 
 def in_python(method: _Method) -> _Method:
@@ -47,12 +50,14 @@ class Dynamics(abc.ABC):
     lives: int | None = None
     """Keep it up to date for the `life_loss` option."""
     noop_action: Any = None
-    info_keys: ClassVar[tuple[str, ...]] = ()
+    info_keys: tuple[str, ...] = ()
     """The attributes that each step reports in its info."""
-    reset_info_keys: ClassVar[tuple[str, ...]] = ()
-    outcome_keys: ClassVar[tuple[str, ...]] = ()
+    reset_info_keys: tuple[str, ...] = ()
+    outcome_keys: tuple[str, ...] = ()
     """The attributes that join the outcome of a finished game."""
-    borrowed: ClassVar[tuple[str, ...]] = ()
+    single_keys: tuple[str, ...] = ()
+    """Keys of a step's info that are given as float32 while the attribute `is_single` is true."""
+    borrowed: tuple[str, ...] = ()
     """Arrays that are an engine's own memory. `DynamicsSimulator.own_row` sets each row's."""
 
     @abc.abstractmethod
@@ -189,10 +194,15 @@ class DynamicsSimulator(Simulator):
 
     def info(self) -> dict[str, Any]:
         dynamics = self.dynamics
-        return self._reported(dynamics.info_keys if self.elapsed else dynamics.reset_info_keys)
+        info = self._reported(dynamics.info_keys if self.elapsed else dynamics.reset_info_keys)
+        for key in dynamics.single_keys:
+            if key in info and getattr(dynamics, IS_SINGLE):
+                info[key] = np.float32(info[key])
+        return info
 
     def outcome(self) -> dict[str, Any]:
-        return self._reported(self.dynamics.outcome_keys)
+        outcome = self._reported(self.dynamics.outcome_keys)
+        return outcome | {SUCCESS: bool(outcome[SUCCESS])} if SUCCESS in outcome else outcome
 
     def _reported(self, keys: tuple[str, ...]) -> dict[str, Any]:
         values = {key: getattr(self.dynamics, self.dynamics.attribute_of(key)) for key in keys}

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from envloom.core.dynamics import IS_SINGLE, SUCCESS
 from envloom.vector.buffers import StepBuffers
 from envloom.vector.compiled_row import CompiledRow
 from envloom.vector.infos import FINAL_INFO, OUTCOME, InfoColumn
@@ -17,7 +18,7 @@ class CompiledInfos:
         self.arrays = {"infos": self._table, "final_infos": self._finals}
         dynamics = template.board.simulator.dynamics
         self._step_keys, self._reset_keys = dynamics.info_keys, dynamics.reset_info_keys
-        self._outcome_keys = dynamics.outcome_keys
+        self._outcome_keys, self._single_keys = dynamics.outcome_keys, dynamics.single_keys
         self._constant = [
             (key, self._table[key]) for key in self._step_keys if key in self._reset_keys
         ]
@@ -39,13 +40,15 @@ class CompiledInfos:
                 (self._step_keys, self._reset_keys, rows[~starts] if starts.any() else rows),
                 (self._reset_keys, self._step_keys, rows[starts]),
             ):
-                columns += _columns((), [k for k in keys if k not in others], self._table, holders)
+                columns += self._columns(
+                    (), [k for k in keys if k not in others], self._table, holders
+                )
         if self._adds_to_outcomes:
             columns += self._outcomes((), self._table, buffers.outcomes, rows)
         has_keys = self._step_keys or self._adds_to_outcomes
         if self._has_finals and has_keys and 1 in buffers.starts.tobytes():
             ended = rows[buffers.terminated[rows] | buffers.truncated[rows]]
-            columns += _columns((FINAL_INFO,), self._step_keys, self._finals, ended)
+            columns += self._columns((FINAL_INFO,), self._step_keys, self._finals, ended)
             if self._adds_to_outcomes:
                 columns += self._outcomes(
                     (FINAL_INFO,), self._finals, buffers.final_outcomes, ended
@@ -60,10 +63,17 @@ class CompiledInfos:
             return []
         return [
             InfoColumn((*path, OUTCOME), holders, None),
-            *_columns((*path, OUTCOME), self._outcome_keys, table, rows),
-            *_columns((*path, OUTCOME), ["cut_short"], table, cut),
+            *self._columns((*path, OUTCOME), self._outcome_keys, table, rows),
+            *self._columns((*path, OUTCOME), ["cut_short"], table, cut),
         ]
 
-
-def _columns(path: tuple[str, ...], keys: Any, table: Any, rows: np.ndarray) -> list[InfoColumn]:
-    return [InfoColumn((*path, key), rows, table[key][rows]) for key in keys] if len(rows) else []
+    def _columns(self, path: Any, keys: Any, table: Any, rows: np.ndarray) -> list[InfoColumn]:
+        columns = []
+        for key in keys if len(rows) else ():
+            values = table[key][rows]
+            if key in self._single_keys and table[IS_SINGLE][rows].all():
+                values = values.astype(np.float32)
+            elif key == SUCCESS and OUTCOME in path:
+                values = values.astype(bool)
+            columns.append(InfoColumn((*path, key), rows, values))
+        return columns

@@ -10,7 +10,7 @@ from envloom.compiled.chain import Chain
 from envloom.compiled.lockstep import Follower
 from envloom.compiled.lowering import words_of
 from envloom.compiled.twin import shared, source_layer
-from envloom.core.dynamics import spans_of
+from envloom.core.dynamics import IS_SINGLE, spans_of
 from envloom.core.score import OUTCOME_KEYS
 from envloom.core.stand_in import StandIn
 from envloom.kernels.machine import copy_bytes
@@ -143,7 +143,7 @@ def _commit(follower: Follower | None) -> None:
 
 def _reported(dynamics: Any) -> Iterator[tuple[str, Any, tuple[int, ...]]]:
     keys = (*dynamics.info_keys, *dynamics.reset_info_keys, *dynamics.outcome_keys)
-    for key in dict.fromkeys(keys):
+    for key in dict.fromkeys(keys + (IS_SINGLE,) * bool(dynamics.single_keys)):
         value = np.asarray(getattr(dynamics, dynamics.attribute_of(key)))
         yield key, value.dtype, value.shape
 

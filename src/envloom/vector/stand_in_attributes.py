@@ -13,6 +13,9 @@ from envloom.env.pipeline import Pipeline
 
 _READING_METHODS = (
     "__str__",
+    "compute_reward",
+    "compute_terminated",
+    "compute_truncated",
     "has_wrapper_attr",
     "is_wrapped",
     "render",

@@ -18,7 +18,7 @@ from envloom.errors import ConfigError, RefusedOptionError, brief, unknown
 from envloom.suites._mujoco.observing import Cameras, Kinds, ObservingSuite, entries_of
 from envloom.suites.gym import families, packages
 from envloom.suites.gym.ale_ids import ale_keywords, is_ale
-from envloom.suites.gym.batched_paths import path_of
+from envloom.suites.gym.batched_paths import has_compiled_step, path_of
 from envloom.suites.gym.layers import prepared
 from envloom.suites.gym.old_gym import as_gymnasium
 from envloom.suites.gym.simulator import GymSimulator
@@ -172,7 +172,12 @@ class Gym(ObservingSuite):
                     f"{task} cannot be made with {brief(settings.keywords)}: "
                     f"{type(cause).__name__}: {cause}"
                 ) from error
-        return self.adopt(env, settings, settings.keywords)
+        simulator = self.adopt(env, settings, settings.keywords)
+        if recipe.may_compile and has_compiled_step(recipe):
+            from envloom.suites.gym.mujoco.alone import compile_step  # loads Numba
+
+            compile_step(simulator.as_env(), task)
+        return simulator
 
     def batched(self, recipe: Recipe) -> BatchedPath | str | None:
         return path_of(recipe, self.simulator)

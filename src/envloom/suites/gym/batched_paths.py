@@ -1,6 +1,6 @@
 """Which Gymnasium ids have a batched path. Asking loads no simulator."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Set
 
 import gymnasium
 
@@ -8,8 +8,11 @@ from envloom.core.batched_path import BatchedPath
 from envloom.core.dynamics import DynamicsSimulator
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe
+from envloom.suites.gym.mujoco import KEYWORDS, MUJOCO_TASKS, unfit_value
 
 _SETTINGS = {"keywords", "renderer", "time_limit"}
+_ABOVE = {"observation_keys", "pixels"}
+"""The settings that wrappers above the environment serve."""
 _Plain = Callable[[Recipe], Simulator]
 _CART_POLE = "cartpole:CartPoleEnv", "CartPole", ("sutton_barto_reward",)
 CLASSIC_TASKS = {
@@ -30,12 +33,39 @@ CLASSIC_TASKS = {
 def path_of(recipe: Recipe, plain: _Plain) -> BatchedPath | str | None:
     if recipe.task not in gymnasium.registry:
         return None
+    if recipe.task in MUJOCO_TASKS:
+        return _mujoco_path(recipe, plain)
     return _classic_path(recipe, plain) if recipe.task in CLASSIC_TASKS else None
+
+
+def has_compiled_step(recipe: Recipe) -> bool:
+    """Whether a plain MuJoCo environment can take its steps in the batched path's code."""
+    return recipe.task in MUJOCO_TASKS and not _mujoco_obstacle(recipe, _SETTINGS | _ABOVE)
+
+
+def _mujoco_path(recipe: Recipe, plain: _Plain) -> BatchedPath | str:
+    if reason := _mujoco_obstacle(recipe, _SETTINGS):
+        return reason
+    if recipe.render_mode and recipe.task.startswith("Fetch"):
+        return "drawing a Fetch task changes its model"
+
+    def open_rows(recipe: Recipe, rows: int, threads: int) -> DynamicsSimulator:
+        simulator = plain(recipe)  # first, since it says what to install
+        from envloom.suites.gym.mujoco.row import GymRow
+
+        return GymRow(simulator, recipe.task, _limit(recipe))
+
+    return BatchedPath("mujoco", open_rows)
+
+
+def _mujoco_obstacle(recipe: Recipe, settings: Set[str]) -> str | None:
+    entry_point = MUJOCO_TASKS[recipe.task][0]
+    return _obstacle(recipe, entry_point, KEYWORDS, settings) or unfit_value(_keywords(recipe))
 
 
 def _classic_path(recipe: Recipe, plain: _Plain) -> BatchedPath | str:
     entry_point, task, keywords = CLASSIC_TASKS[recipe.task]
-    if reason := _obstacle(recipe, f"classic_control.{entry_point}", keywords):
+    if reason := _obstacle(recipe, f"gymnasium.envs.classic_control.{entry_point}", keywords):
         return reason
     for name, value in _keywords(recipe).items():
         if type(value) not in (bool, int, float):  # a NumPy scalar brings its own precision
@@ -49,11 +79,13 @@ def _classic_path(recipe: Recipe, plain: _Plain) -> BatchedPath | str:
     return BatchedPath("numba", open_rows)
 
 
-def _obstacle(recipe: Recipe, entry_point: str, keywords: Collection[str]) -> str | None:
+def _obstacle(
+    recipe: Recipe, entry_point: str, keywords: Collection[str], settings: Set[str] = _SETTINGS
+) -> str | None:
     spec = gymnasium.registry[recipe.task]
-    if spec.entry_point != f"gymnasium.envs.{entry_point}" or spec.additional_wrappers:
+    if spec.entry_point != entry_point or spec.additional_wrappers:
         return "the id has been registered anew"
-    unknown = (recipe.settings.chosen_values().keys() - _SETTINGS) | (
+    unknown = (recipe.settings.chosen_values().keys() - settings) | (
         _keywords(recipe).keys() - keywords
     )
     return f"the batched one has no {', '.join(sorted(unknown))}" if unknown else None

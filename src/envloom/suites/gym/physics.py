@@ -69,6 +69,8 @@ class KeptPhysics(Keeper):
     """Saves an environment whose state is its `model`, its `data` and plain attributes."""
 
     env: Any
+    compiled: Any = None
+    """A `CompiledStep`, where the task has one."""
     _is_aimed = False
 
     def reset(self, *, seed: int | None = None, options: ResetOptions = None) -> Any:
@@ -80,6 +82,8 @@ class KeptPhysics(Keeper):
         return result
 
     def step(self, action: Any) -> Any:
+        if self.compiled is not None and (result := self.compiled.step(action)):
+            return result
         with Unprofiled():
             return self.env.step(action)
 
