@@ -74,7 +74,21 @@ def _elementwise(ufunc: np.ufunc) -> Any:
 arcsinh, cos, exp, log1p, sin, tanh = map(
     _elementwise, (np.arcsinh, np.cos, np.exp, np.log1p, np.sin, np.tanh)
 )
+_loop_of(np.arctan2)
 _loop_of(np.matmul)
+
+
+@intrinsic
+def arctan2(context: Any, y: Any, x: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        room = cgutils.alloca_once(builder, _REAL, 2 * _APART + 1)
+        operands = [builder.gep(room, [INT(at * _APART)]) for at in range(3)]
+        for value, operand in zip(values, operands, strict=False):
+            builder.store(value, operand)
+        _run(builder, np.arctan2, operands, (1,), (_SIZE,) * 3)
+        return builder.load(operands[2])
+
+    return types.float64(types.float64, types.float64), emit
 
 
 def _is_vector(kind: Any) -> bool:
@@ -116,3 +130,18 @@ def times_matrix(context: Any, rows: Any, matrix: Any) -> Any:
 
     fits = isinstance(rows, types.UniTuple) and _is_vector(rows) and _is_vector(matrix)
     return (rows(rows, matrix), emit) if fits else None
+
+
+@intrinsic
+def times_vector(context: Any, matrix: Any, vector: Any) -> Any:
+    """The entries of a matrix of three rows, times a vector. Gives a tuple."""
+    triple = types.UniTuple(types.float64, 3)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (first, _), (second, length) = _vectors(context, builder, signature, values)
+        result = cgutils.alloca_once(builder, context.get_value_type(triple))
+        strides = (0, 0, 0, builder.mul(length, INT(_SIZE)), _SIZE, _SIZE, 0, _SIZE, 0)
+        _run(builder, np.matmul, (first, second, result), (1, 3, length, 1), strides)
+        return builder.load(result)
+
+    return (triple(matrix, vector), emit) if _is_vector(matrix) and _is_vector(vector) else None

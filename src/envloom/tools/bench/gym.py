@@ -10,10 +10,8 @@ import gymnasium
 import numpy as np
 
 from envloom.config.plan import Plan
-from envloom.makers.env import make
 from envloom.makers.vector import make_vec
 from envloom.suites._mujoco.loading import import_mujoco
-from envloom.suites.gym.mujoco_formulas import GYM_TASKS
 from envloom.tools.bench.bare import bare
 from envloom.tools.bench.race import Contender, random_batches, repeating, stepping
 from envloom.vector.machine import usable_cores
@@ -39,15 +37,8 @@ def peers(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str,
 
 
 def batched_peers(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str, Contender]:
-    """EnvPool and the physics alone, for a task of the batched path."""
-    if plan.task not in GYM_TASKS or plan.settings.chosen_values():
-        return {}
-    with make(plan, seed=0) as env:
-        base: Any = env.unwrapped
-        healthy = GYM_TASKS[plan.task].healthy
-        fallen = None if healthy is None else lambda physics: ~healthy(base, physics)
-        limit = bare_batch(env, base.model, base.data, num_envs, base.frame_skip, fallen=fallen)
-    return {BARE: limit, **envpool_peer(plan.task, num_envs, closing)}
+    """EnvPool, where it can play the same task."""
+    return {} if plan.settings.chosen_values() else envpool_peer(plan.task, num_envs, closing)
 
 
 def one_by_one(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> Contender:
@@ -92,12 +83,8 @@ def bare_batch(
     substeps: int,
     last_stage: str = "NONE",
     persistent: bool = False,
-    fallen: Callable[[Any], np.ndarray] | None = None,
 ) -> Contender:
-    """The physics on every core, from `env`'s start states, with no observation or reward.
-
-    A body that has `fallen` goes back to its start, since one on the floor costs more to step.
-    """
+    """The physics on every core, from `env`'s start states, with no observation or reward."""
     mujoco = import_mujoco()
     from mujoco.batch import Batch
 
@@ -106,7 +93,7 @@ def bare_batch(
     for row in physics.state:
         env.reset()
         mujoco.mj_getState(model, data, row, mujoco.mjtState.mjSTATE_INTEGRATION)
-    starts, controls = physics.state.copy(), physics.ctrl
+    controls = physics.ctrl
     stage = getattr(mujoco.mjtStage, f"mjSTAGE_{last_stage}").value
     low, high = model.actuator_ctrlrange.T
     actions = random_batches(gymnasium.spaces.Box(low, high, dtype=np.float64), num_envs)
@@ -114,7 +101,5 @@ def bare_batch(
     def step() -> None:
         controls[:] = next(actions)
         physics.step(None, substeps, stage)
-        if fallen is not None:
-            np.copyto(physics.state, starts, where=fallen(physics)[:, None])
 
     return repeating(step, num_envs)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from envloom.core.simulator import Transition
-from envloom.kernels.libm import cos, sin
-from envloom.suites.gym.mujoco.task import Task, put, weighted_squares
+from envloom.kernels.numpy_loops import cos, sin
+from envloom.suites.gym.mujoco.task import Task, norm, put, weighted_squares
 
 
 class Arm(Task):
@@ -18,9 +18,8 @@ class Arm(Task):
         self.reward_dist = self.reward_ctrl = 0.0
 
     def distance(self, body: int, other: int) -> float:
-        for axis in range(3):
-            self.vector[axis] = self.xpos[body, axis] - self.xpos[other, axis]
-        return self.length(self.vector)
+        here, there = self.xpos[body], self.xpos[other]
+        return norm((here[0] - there[0], here[1] - there[1], here[2] - there[2]))
 
     def start_velocities(self, resting: int) -> None:
         self.scatter(self.qvel, self.init_qvel, 0.005)
@@ -39,7 +38,7 @@ class Reacher(Arm):
         goal = self.goal
         while True:
             goal[0], goal[1] = self.uniform(-0.2, 0.2), self.uniform(-0.2, 0.2)
-            if self.length(goal) < 0.2:
+            if norm(goal) < 0.2:
                 break
         put(self.qpos, len(self.qpos) - 2, goal)
         self.start_velocities(2)
@@ -74,7 +73,7 @@ class Pusher(Arm):
         place, start = self.cylinder_pos, self.init_qpos
         while True:
             place[0], place[1] = self.uniform(-0.3, 0.0), self.uniform(-0.2, 0.2)
-            if self.length(place) > 0.17:
+            if norm(place) > 0.17:
                 break
         start[put(start, len(start) - 4, place) :] = 0
         put(self.qpos, 0, start)

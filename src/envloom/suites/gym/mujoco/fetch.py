@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from envloom.core.simulator import Transition
-from envloom.kernels.numpy_loops import binary, loop_of, matmul
+from envloom.kernels.numpy_loops import arctan2, times_vector
 from envloom.suites._mujoco.dynamics import FORWARD, STEP
 from envloom.suites._mujoco.guard import address_of
-from envloom.suites.gym.mujoco.task import Task, clipped, put
+from envloom.suites.gym.mujoco.task import Task, clipped, norm, put
 
 _GIMBAL_LOCK = 4 * float(np.finfo(float).eps)
 _Jacobians = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4, ctypes.c_int32)
@@ -42,8 +42,7 @@ class Fetch(Task):
         """Where the two are, in positions and in velocities."""
         self.actuated = model.jnt_qposadr[model.actuator_trnid[:, 0]]
         self.find_jacobians = _Jacobians(address_of("mj_jacSite"))
-        self.jacobians, self.velocities = np.zeros((6, model.nv)), np.zeros((2, 6))
-        self.matmul, self.arctan2 = loop_of(np.matmul), loop_of(np.arctan2)
+        self.jacobians, self.velocities = np.zeros((2, 3 * model.nv)), np.zeros((2, 6))
         self.is_success = np.float32(0)
 
     def draw_start(self) -> None:
@@ -53,7 +52,7 @@ class Fetch(Task):
         while self.has_object:
             place = self.qpos[self.object_joint : self.object_joint + 2]
             self.scatter(place, centre, self.object_range)
-            if self.norm(place[0] - centre[0], place[1] - centre[1]) >= 0.1:
+            if norm((place[0] - centre[0], place[1] - centre[1])) >= 0.1:
                 break
         self.scatter(goal, centre, self.target_range)
         if self.has_object:
@@ -95,7 +94,7 @@ class Fetch(Task):
             at += 3
         at = put(seen, at, self.qpos[self.fingers : self.fingers + 2])
         if self.has_object:
-            seen[at], seen[at + 1], seen[at + 2] = self.euler_angles(self.site_xmat[self.object])
+            seen[at], seen[at + 1], seen[at + 2] = _euler_angles(self.site_xmat[self.object])
             motion = self.motion(self.object, self.velocities[1], seconds)
             for axis in range(3):
                 motion[axis] -= grip_motion[axis]
@@ -106,24 +105,12 @@ class Fetch(Task):
 
     def motion(self, site: int, out: Any, seconds: float) -> Any:
         """How far a site moves and turns in that time."""
-        rows, model, data = self.jacobians, self.model_address, self.data_address
-        self.find_jacobians(model, data, rows.ctypes.data, rows[3].ctypes.data, site)
-        matmul(self.matmul, self.words, rows[:3], self.qvel, out[:3])
-        matmul(self.matmul, self.words, rows[3:], self.qvel, out[3:])
-        for at in range(len(out)):
-            out[at] *= seconds
+        moves, turns = self.jacobians[0], self.jacobians[1]
+        model, data = self.model_address, self.data_address
+        self.find_jacobians(model, data, moves.ctypes.data, turns.ctypes.data, site)
+        for at, speed in enumerate(times_vector(moves, self.qvel) + times_vector(turns, self.qvel)):
+            out[at] = speed * seconds
         return out
-
-    def euler_angles(self, matrix: Any) -> tuple[float, float, float]:
-        """Of a rotation matrix that is given row by row."""
-        level = math.sqrt(matrix[8] * matrix[8] + matrix[5] * matrix[5])
-        pitch = -self.angle(-matrix[2], level)
-        if level > _GIMBAL_LOCK:
-            return -self.angle(matrix[5], matrix[8]), pitch, -self.angle(matrix[1], matrix[0])
-        return 0.0, pitch, -self.angle(-matrix[3], matrix[4])
-
-    def angle(self, y: float, x: float) -> float:
-        return binary(self.arctan2, self.words, y, x)
 
     def observe(self, out: Any) -> None:
         put(out[0], 0, self.seen[:3])
@@ -133,3 +120,12 @@ class Fetch(Task):
     def observed(self) -> Any:
         achieved, desired, rest = self.seen[:3].copy(), self.seen[3:6].copy(), self.seen[6:].copy()
         return {"observation": rest, "achieved_goal": achieved, "desired_goal": desired}
+
+
+def _euler_angles(matrix: Any) -> tuple[float, float, float]:
+    """Of a rotation matrix that is given row by row."""
+    level = math.sqrt(matrix[8] * matrix[8] + matrix[5] * matrix[5])
+    pitch = -arctan2(-matrix[2], level)
+    if level > _GIMBAL_LOCK:
+        return -arctan2(matrix[5], matrix[8]), pitch, -arctan2(matrix[1], matrix[0])
+    return 0.0, pitch, -arctan2(-matrix[3], matrix[4])

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from envloom.core.simulator import Transition
-from envloom.kernels.libm import cos, power, sin
+from envloom.kernels.libm import power
+from envloom.kernels.numpy_loops import cos, sin
 from envloom.suites.gym.mujoco.task import Task, put, put_clipped
 
 

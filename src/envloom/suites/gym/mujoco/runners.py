@@ -7,7 +7,7 @@ import numpy as np
 
 from envloom.core.simulator import Transition
 from envloom.kernels.sums import pairwise_sum
-from envloom.suites.gym.mujoco.task import Task, clipped, put, put_clipped, weighted_squares
+from envloom.suites.gym.mujoco.task import Task, clipped, norm, put, put_clipped, weighted_squares
 
 ROOT, BODY, CENTRE_OF_MASS = range(3)
 _ANY = (-np.inf, np.inf)
@@ -110,7 +110,7 @@ class Runner(Task):
         return True
 
     def place(self, x: float, y: float) -> None:
-        self.x_position, self.y_position, self.distance_from_origin = x, y, self.norm(x, y)
+        self.x_position, self.y_position, self.distance_from_origin = x, y, norm((x, y))
 
     def see(self) -> None:
         seen, qpos = self.seen, self.qpos

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from envloom.core.spaces import leaves
-from envloom.kernels.numpy_loops import loop_of, new_words, vecdot
+from envloom.kernels.numpy_loops import dot
 from envloom.kernels.sums import pairwise_sum
 from envloom.suites._mujoco.dynamics import (
     FORWARD,
@@ -38,7 +38,6 @@ class Task(MujocoDynamics):
         self.aliases: dict[str, str] = {}
         self.reads_forces, self.lacks_forces = False, False
         self.is_single = False
-        self.vecdot, self.words, self.vector = loop_of(np.vecdot), new_words(), np.zeros(3)
         self.aims, self.aimed_at = True, np.zeros(env.data.geom_xpos.shape)
         """A free camera looks at where the geoms were after the first or the last seeded reset."""
 
@@ -90,13 +89,6 @@ class Task(MujocoDynamics):
     def uniform(self, low: float, high: float) -> float:
         return low + (high - low) * self.rng.random()
 
-    def norm(self, x: float, y: float) -> float:
-        self.vector[0], self.vector[1] = x, y
-        return self.length(self.vector[:2])
-
-    def length(self, vector: Any) -> float:
-        return math.sqrt(vecdot(self.vecdot, self.words, vector, vector))
-
     def simulate(self, action: Any) -> None:
         put(self.ctrl, 0, action)
         self.is_single = action.itemsize == 4
@@ -143,3 +135,7 @@ def weighted_squares(weight: float, values: Any) -> float:
     for at in range(len(values)):
         squares[at] = values[at] * values[at]
     return np.float64(values.dtype.type(weight) * pairwise_sum(squares))
+
+
+def norm(vector: Any) -> float:
+    return math.sqrt(dot(vector, vector))
