@@ -4,18 +4,20 @@ import contextlib
 import functools
 import itertools
 
+import gymnasium
 import numpy as np
-from envloom.suites.gym.classic_tasks import CLASSIC_TASKS
 from targets import report, run_parts
 
 import envloom
 from envloom.core.team import team_of
+from envloom.suites.gym.batched_paths import CLASSIC_TASKS
+from envloom.suites.gym.mujoco import MUJOCO_TASKS
 from envloom.tools.bench import dmc, gym
 from envloom.tools.bench.compare import OURS
 from envloom.tools.bench.race import race, repeating
 
 NUM_ENVS = 64
-MUJOCO = ("HalfCheetah-v5", "Hopper-v5", "Humanoid-v5")
+WRAPPED = ("HalfCheetah-v4", "Hopper-v5", "Humanoid-v5")
 DMC = ("cheetah-run", "walker-walk", "cartpole-swingup")
 
 
@@ -32,9 +34,35 @@ def classic(rounds):
             against(f"{num_envs} of {task}", task, num_envs, rounds, peer)
 
 
+def gym_mujoco(rounds):
+    """Version 4 has the same physics, and so has a dense reward."""
+    for task in MUJOCO_TASKS:
+        if task.endswith("v5") or (task.startswith("Fetch") and "Dense" not in task):
+            against(task, task, NUM_ENVS, rounds, functools.partial(gym.envpool_peer, task))
+
+
+def wrapped_mujoco(rounds):
+    for task in WRAPPED:
+        plan = envloom.describe(task, wrappers=[gymnasium.Wrapper])
+        peer = functools.partial(gym.envpool_peer, task)
+        against(f"{task} under a wrapper", plan, NUM_ENVS, rounds, peer)
+        with envloom.make(task) as ours, gymnasium.make(task) as theirs:
+            contenders = {OURS: playing(ours), "gymnasium.make": playing(theirs)}
+            report(f"one {task}", race(contenders, rounds, warm_up_seconds=0.3))
+
+
+def playing(env):
+    env.reset(seed=0)
+    actions = itertools.cycle([env.action_space.sample() for _ in range(1000)])
+
+    def step():
+        if any(env.step(next(actions))[2:4]):
+            env.reset()
+
+    return repeating(step, 1)
+
+
 def mujoco(rounds):
-    for task in MUJOCO:
-        against(task, task, NUM_ENVS, rounds, functools.partial(gym.envpool_peer, task))
     for task in DMC:
         peer = functools.partial(gym.envpool_peer, dmc.envpool_name(task))
         against(f"dmc/{task}", f"dmc/{task}", NUM_ENVS, rounds, peer)
@@ -99,4 +127,4 @@ def jaxmarl(task):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, (classic, mujoco, doom, smax))
+    run_parts(__doc__, (classic, gym_mujoco, wrapped_mujoco, mujoco, doom, smax))

@@ -9,9 +9,9 @@ import contextlib
 import statistics
 
 from envloom.suites.dmc.formulas import DMC_TASKS
-from envloom.suites.gym.mujoco_formulas import GYM_TASKS
 
 import envloom
+from envloom.suites.gym.mujoco import MUJOCO_TASKS
 from envloom.tools.bench import dmc, gym
 from envloom.tools.bench.compare import OURS
 from envloom.tools.bench.race import Ratio, race
@@ -20,7 +20,7 @@ NUM_ENVS = 64
 PEERS = {"gym": gym, "dmc": dmc}
 HEADLINE = ("gym/HalfCheetah-v5", "dmc/cheetah-run", "dmc/walker-walk")
 ONE_OF_EACH = (
-    *(f"gym/{task}" for task in GYM_TASKS if f"gym/{task}" not in HEADLINE),
+    *(f"gym/{task}" for task in MUJOCO_TASKS if "v5" in task and f"gym/{task}" not in HEADLINE),
     "dmc/acrobot-swingup",
     "dmc/ball_in_cup-catch",
     "dmc/cartpole-swingup",
@@ -37,8 +37,6 @@ PLAIN = (
     "gym/Taxi-v4",
     "gym/LunarLander-v3",
     "gym/BipedalWalker-v3",
-    "gym/Reacher-v5",
-    "gym/FetchReach-v4",
     "dmc/fish-swim",
     "dmc/manipulator-bring_ball",
 )

@@ -10,13 +10,13 @@ import dataclasses
 import gymnasium
 import numpy as np
 from envloom.suites.dmc.formulas import DMC_TASKS
-from envloom.suites.gym.mujoco_formulas import GYM_TASKS
 
 import envloom
 from envloom.suites._mujoco import loading
 from envloom.suites.dmc.tasks import TASKS, default_camera
+from envloom.suites.gym.mujoco import MUJOCO_TASKS
 
-NAMES = [*(f"gym/{task}" for task in GYM_TASKS), *(f"dmc/{task}" for task in DMC_TASKS)]
+NAMES = [*(f"gym/{task}" for task in MUJOCO_TASKS), *(f"dmc/{task}" for task in DMC_TASKS)]
 PLAIN = [f"dmc/{task}" for task in TASKS if task not in DMC_TASKS]
 TOLERANCE = 1e-9
 
@@ -26,16 +26,22 @@ STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
 class GymnasiumsOwn:
     def __init__(self, task, seed, limit):
+        envloom.describe(task)  # registers Fetch, and mends its comparison of joints
         with loading.compiling():
             self.env = gymnasium.make(task, max_episode_steps=limit)
         self.model, self.data = self.env.unwrapped.model, self.env.unwrapped.data
         self.seeds = [seed]
 
     def reset(self):
-        return self.env.reset(seed=self.seeds.pop() if self.seeds else None)[0]
+        return joined(self.env.reset(seed=self.seeds.pop() if self.seeds else None)[0])
 
     def step(self, action):
-        return self.env.step(action)[:4]
+        observation, *rest, _ = self.env.step(action)
+        return joined(observation), *rest
+
+
+def joined(seen):
+    return np.hstack([seen[key] for key in sorted(seen)]) if isinstance(seen, dict) else seen
 
 
 class DmControlsOwn:
@@ -98,7 +104,7 @@ def compare(name, steps, limit=None, num_envs=2, physics_every=10):
     theirs = [upstream(name, 11 + row, limit) for row in range(num_envs)]
     with envloom.make_vec(name, num_envs, workers=0, seed=11, **options) as envs:
         assert envs.batched == (name in NAMES), f"{name} takes the other path"
-        assert np.array_equal(envs.reset()[0], [env.reset() for env in theirs])
+        assert np.array_equal(joined(envs.reset()[0]), [env.reset() for env in theirs])
         ended, space = np.zeros(num_envs, bool), envs.action_space
         for step in range(1, steps + 1):
             actions = rng.uniform(space.low, space.high).astype(np.float32)
@@ -113,7 +119,7 @@ def compare(name, steps, limit=None, num_envs=2, physics_every=10):
             if step % physics_every == 0 or ended.any():
                 for row, env in zip(physics_in(envs.snapshot()), theirs, strict=True):
                     assert row.tobytes() == physics_of(env).tobytes(), f"physics of {place}"
-            errors = np.abs(ours[0] - observations).max(), np.abs(ours[1] - rewards).max()
+            errors = np.abs(joined(ours[0]) - observations).max(), np.abs(ours[1] - rewards).max()
             assert np.max(errors) <= TOLERANCE, f"observations and rewards of {place}: {errors}"
             assert np.array_equal(ours[2:4], (terminated, truncated)), f"episode ends of {place}"
             found.observation_error = max(found.observation_error, errors[0])

@@ -1,8 +1,5 @@
 """A batched path is taken only where it agrees with the installed package."""
 
-import importlib.util
-import types
-
 import numpy as np
 import pytest
 from gymnasium.envs.classic_control import AcrobotEnv, CartPoleEnv, pendulum, utils
@@ -20,7 +17,7 @@ def assert_runs_plain(name, caplog, reason):
             results.append([envs.reset(seed=1), envs.step(envs.action_space.sample())])
             assert not envs.batched
     assert_same(*results)
-    assert caplog.text.count("does not agree with the installed package") == bool(reason)
+    assert caplog.text.count("does not agree with the installed package") == 1
     assert reason in caplog.text
 
 
@@ -62,14 +59,3 @@ def test_a_patched_formula_of_dm_control(monkeypatch, caplog):
     envloom.make("dmc/cartpole-balance").close()  # chooses the OpenGL before dm_control loads
     monkeypatch.setattr("dm_control.suite.cartpole.Balance.get_reward", lambda *_: 0.5)
     assert_runs_plain("dmc/cartpole-balance", caplog, "a reward")
-
-
-@pytest.mark.parametrize("name", ["Hopper-v5", "dmc/cartpole-balance"])
-def test_a_mujoco_without_batch(name, monkeypatch, tmp_path, caplog):
-    envloom.make(name).close()
-    find, old = importlib.util.find_spec, types.SimpleNamespace(origin=tmp_path / "__init__.py")
-    monkeypatch.setattr(
-        importlib.util, "find_spec", lambda n, *a: old if n == "mujoco" else find(n, *a)
-    )
-    assert "no mujoco.batch" in envloom.describe(name).path
-    assert_runs_plain(name, caplog, "")

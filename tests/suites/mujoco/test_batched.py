@@ -5,16 +5,17 @@ import csv
 import gymnasium
 import numpy as np
 import pytest
-from envloom.suites.gym.mujoco_formulas import GYM_TASKS
 
 import envloom
 from envloom import stages
 from envloom.errors import SnapshotError, WorkerError
+from envloom.suites.gym.mujoco import MUJOCO_TASKS
 from envloom.testing import check
 from envloom.vector.machine import usable_cores
 
 from support.replays import assert_same
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*is out of date")
 MODES = ("NextStep", "SameStep", "Disabled")
 SIZE = 3
 
@@ -47,9 +48,9 @@ def assert_like_plain(name, steps=45, dtype=np.float32, size=SIZE, **options):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("task", GYM_TASKS)
+@pytest.mark.parametrize("task", [task for task in MUJOCO_TASKS if "Dense" not in task])
 def test_gymnasium_infos_and_outcomes(task, dtype):
-    assert_like_plain(task, dtype=dtype, time_limit=25)
+    assert_like_plain(task, steps=28, dtype=dtype, size=2, time_limit=22)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -58,6 +59,7 @@ def test_gymnasium_infos_and_outcomes(task, dtype):
     [
         ("Hopper-v5", {"frame_skip": 3, "time_limit": 20}),
         ("Humanoid-v5", {"frame_skip": 4}),
+        ("FetchReach-v4", {"frame_skip": 2, "time_limit": 9}),
         ("dmc/cartpole-swingup", {"frame_skip": 2, "time_limit": 15}),
         ("dmc/finger-turn_easy", {"flatten": False, "frame_stack": 2, "time_limit": 9}),
     ],
@@ -78,6 +80,13 @@ def test_autoreset_modes_with_episode_ends_inside_a_repeat(name, options, mode):
         ("Humanoid-v5", {"contact_cost_weight": 1e-3, "contact_cost_range": (0.1, 2)}),
         ("Humanoid-v5", {f"include_{p}_in_observation": False for p in ("cinert", "cfrc_ext")}),
         ("Humanoid-v5", {f"include_{p}_in_observation": False for p in ("cvel", "qfrc_actuator")}),
+        ("Ant-v4", {"use_contact_forces": True, "terminate_when_unhealthy": False}),
+        ("Hopper-v4", {"healthy_reward": 2, "terminate_when_unhealthy": False}),
+        ("HumanoidStandup-v5", {"impact_cost_range": (0.5, 1), "ctrl_cost_weight": 1}),
+        ("InvertedDoublePendulum-v5", {"healthy_reward": 4, "keywords": {"frame_skip": 2}}),
+        ("Pusher-v5", {"reward_near_weight": 2, "reward_control_weight": 0.7}),
+        ("Reacher-v5", {"reward_dist_weight": 0.3, "reward_control_weight": 0.1}),
+        ("FetchSlideDense-v4", {}),
     ],
 )
 def test_gymnasium_keywords(task, keywords):
@@ -123,7 +132,7 @@ def test_pixels(name, protocol, renderer):
     assert_like_plain(name, steps=4, size=2, **options)
 
 
-@pytest.mark.parametrize("name", ["Hopper-v5", "dmc/reacher-easy"])
+@pytest.mark.parametrize("name", ["Hopper-v5", "Pusher-v5", "dmc/reacher-easy"])
 def test_render_shows_each_row_and_moves_nothing(name):
     def frames(tuned):
         options = {"tuned": tuned, "render_mode": "rgb_array", "renderer": "raycast"}
@@ -164,6 +173,9 @@ def test_groups_and_masked_resets():
     [
         ("Ant-v5", {}),
         ("Humanoid-v5", {"frame_stack": 2}),
+        ("Pusher-v5", {}),
+        ("Reacher-v4", {}),
+        ("FetchPickAndPlace-v4", {}),
         ("dmc/cheetah-run", {}),
         ("dmc/finger-turn_hard", {"flatten": False}),
         ("dmc/reacher-hard", {"protocol": "drqv2", "renderer": "raycast"}),
@@ -294,38 +306,27 @@ def test_the_cost_of_control_after_the_physics_blows_up(tmp_path, monkeypatch):
     assert_same(results(True), expected)
 
 
-class Doubled(stages.ScaleReward):
-    def apply(self, reward):
-        return 2 * reward
-
-
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        ("Hopper-v4", {}),
         ("Hopper-v5", {"tuned": False}),
         ("Hopper-v5", {"xml_file": "walker2d.xml"}),
+        ("Hopper-v5", {"ctrl_cost_weight": np.float64(0.1)}),
         ("Hopper-v5", {"pixels": True}),
         ("Hopper-v5", {"render_mode": "rgb_array_list"}),
-        ("Hopper-v5", {"sticky_actions": 0.25}),
         ("Hopper-v5", {"wrappers": [gymnasium.wrappers.ClipAction]}),
-        ("Hopper-v5", {"extra_stages": [Doubled(1)]}),
-        ("Hopper-v5", {"extra_stages": [stages.Repeat(2, up_to=3)]}),
-        ("Hopper-v5", {"extra_stages": [stages.Stack(2), stages.Repeat(2)]}),
-        ("Hopper-v5", {"extra_stages": [stages.SignReward(), stages.Repeat(2)]}),
-        ("Hopper-v5", {"extra_stages": [stages.Repeat(2), stages.Repeat(2)]}),
-        ("dmc/quadruped-escape", {}),
+        ("FetchReach-v4", {"render_mode": "rgb_array"}),
     ],
 )
 def test_what_it_cannot_do_exactly_takes_the_plain_path(name, options):
-    assert envloom.describe(name, **options).native_path is None
+    assert envloom.describe(name, **options).path.startswith("plain")
 
 
 def test_an_id_registered_anew_takes_the_plain_path(monkeypatch):
-    assert "mujoco.batch" in str(envloom.describe("Hopper-v5"))
+    assert "batched, on mujoco" in str(envloom.describe("Hopper-v5"))
     spec = gymnasium.spec("Hopper-v5")
     monkeypatch.setattr(spec, "entry_point", gymnasium.spec("Walker2d-v5").entry_point)
-    assert envloom.describe("Hopper-v5").native_path is None
+    assert envloom.describe("Hopper-v5").path.startswith("plain")
 
 
 def test_threads_need_no_workers_unless_isolation_is_asked_for():

@@ -182,7 +182,7 @@ class TestInTheCallersSession:
             envloom.make_vec("Hopper-v5", 4, **options) as inline,
             envloom.make_vec("Hopper-v5", 4, tuned=False, **options) as plain,
         ):
-            assert remote.plan.native_path == "mujoco.batch"
+            assert remote.batched
             assert_same(remote.reset(), plain.reset())
             assert_same(play(remote, 15), play(plain, 15))
             snapshot = remote.snapshot()

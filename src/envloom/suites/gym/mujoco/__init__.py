@@ -57,6 +57,6 @@ def unfit_value(keywords: dict[str, Any]) -> str | None:
     for name, value in keywords.items():
         if name in _WEIGHTS and type(value) not in (int, float):
             return f"the batched one takes {name} only as a Python number"
-        if name in _RANGES and not (type(value) in (tuple, list) and len(value) == 2):
+        if name in _RANGES and not (type(value) is tuple and len(value) == 2):
             return f"the batched one takes {name} only as a pair"
     return None

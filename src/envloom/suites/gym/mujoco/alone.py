@@ -16,7 +16,7 @@ from envloom.suites.gym.mujoco.task import task_of
 from envloom.suites.gym.physics import KeptPhysics
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
-_SETTINGS = (int, float, str, tuple, list, mujoco.MjModel, mujoco.MjData)
+_SETTINGS = (int, float, str, tuple, mujoco.MjModel, mujoco.MjData)
 
 
 def compile_step(env: Any, name: str) -> None:
@@ -37,7 +37,7 @@ class CompiledStep:
         self._carried = [(getattr(self._task, name), name) for name in task.carried]
         self._forms: dict[Any, tuple[type, list[tuple[str, str, Any]]]] = {}
         settings = {
-            name: copy.copy(value) if type(value) is list else value
+            name: value
             for name, value in vars(env).items()
             if isinstance(value, _SETTINGS) and name != "_np_random_seed"
         }
