@@ -124,6 +124,8 @@ class Rows:
             "step": functools.partial(self._step, table, address),
             "show": functools.partial(enter, OBSERVE, 0),
         }
+        if hasattr(view, "inner") and type(template).info is Stage.info:
+            methods["info"] = view.inner.info  # a call saved for each stage
         if isinstance(template, Dynamics):
             methods["reset"] = functools.partial(enter, RESET, 0)
         elif (simulator := getattr(view, "simulator", None)) is not None:

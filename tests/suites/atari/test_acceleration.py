@@ -165,3 +165,26 @@ def test_a_score_that_rolls_over_counts_on(config, options):
     shown = int(ale.getRAM()[0x5E:0x61].tobytes().hex())
     assert shown < 10_000
     assert info["outcome"]["score"] == 1_000_000 + shown
+
+
+def test_a_rollover_that_earns_no_reward_counts_on_and_a_reset_is_none():
+    env = envloom.make("ALE/Centipede-v5", max_episode_steps=200)
+    env.reset(seed=0)
+    ale = env.unwrapped.ale
+    for top in (0x90, 0x99):
+        env.reset()
+        for address, digits in ((0x74, top), (0x75, 0x99), (0x76, 0x90)):
+            ale.setRAM(address, digits)
+        info = {}
+        while "outcome" not in info:
+            info = env.step(1)[4]
+        shown = int(ale.getRAM()[0x74:0x77].tobytes().hex())
+        assert (shown < 900_000) == (top == 0x99)
+        assert info["outcome"]["score"] == shown + 1_000_000 * (top == 0x99)
+    env.reset()
+    ale.setRAM(0x74, 0x90)
+    env.step(0)
+    env.reset()
+    while "outcome" not in (info := env.step(1)[4]):
+        pass
+    assert info["outcome"]["score"] < 900_000

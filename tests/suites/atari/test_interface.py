@@ -133,6 +133,13 @@ def test_states_pickle_and_pass_both_ways():
     play(both, 100, seed=2)
 
 
+def test_miniature_golf_restores_as_wrongly_as_in_ale():
+    both = pair("miniature_golf")
+    play(both, 20)
+    assert_same(both, "restoreState", both[1].cloneState())
+    play(both, 20)
+
+
 def test_buffers_are_filled(tmp_path):
     both = ours, theirs = pair("pong")
     play(both, 70)

@@ -81,6 +81,11 @@ class ALEInterface(OnAle):  # type: ignore[misc]
             return super().act(action, paddle_strength)  # type: ignore[no-any-return]
         return self.core.act(action, paddle_strength)
 
+    def game_over(self, with_truncation: bool = True) -> bool:
+        if self.core is None:
+            return super().game_over(with_truncation=with_truncation)  # type: ignore[no-any-return]
+        return self.core.game_over(with_truncation)
+
     def _for_the_core(self, path: Path) -> tuple[GameSpec, bytes] | None:
         changed = self._assigned - _HONOURED
         if not self._wants_core or not changed <= _SWITCHES or any(map(self.getBool, changed)):
@@ -111,7 +116,11 @@ def _on_either(name: str) -> Callable[..., Any]:
             return on_ale(self, *arguments, **keywords)
         return on_core(self.core, *arguments, **keywords)
 
-    return method
+    @functools.wraps(on_core)
+    def question(self: ALEInterface) -> Any:
+        return on_ale(self) if self.core is None else on_core(self.core)
+
+    return question if on_core.__code__.co_argcount == 1 else method  # it is asked on every frame
 
 
 for _name in vars(CoreGame).keys() & vars(OnAle).keys() - vars(ALEInterface).keys():

@@ -17,6 +17,11 @@ class RolloverWatch:
         self._rule = None if spec.reward == "gain" else compile(spec.score, spec.name, "eval")
         self._score = 0
 
+    @property
+    def reads_score(self) -> bool:
+        """If not, `begin` does nothing."""
+        return self._rule is not None
+
     def begin(self) -> None:
         """Call it after a reset or a restore."""
         if self._rule is not None:

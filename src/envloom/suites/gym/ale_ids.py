@@ -37,7 +37,7 @@ class MissedPoints:
         self._watch = RolloverWatch(game_spec(env._game), env.ale)
         self._step, self._frame_number = env.step, env.ale.getEpisodeFrameNumber
         self._points, self._frame = 0, -1
-        env.step = self.step
+        env.step = self._step_from_known_score if self._watch.reads_score else self.step
 
     @classmethod
     def of(cls, env: Any) -> "MissedPoints | None":
@@ -45,10 +45,14 @@ class MissedPoints:
         return cls(env) if is_known and game_spec(env._game).rollover else None
 
     def step(self, action: Any) -> Any:
-        if self._frame_number() != self._frame:  # it has been reset or restored
-            self._watch.begin()
         result = self._step(action)
         self._points += self._watch.missed_by(result[1])
+        return result
+
+    def _step_from_known_score(self, action: Any) -> Any:
+        if self._frame_number() != self._frame:  # it has been reset or restored
+            self._watch.begin()
+        result = self.step(action)
         self._frame = self._frame_number()
         return result
 
