@@ -1,6 +1,5 @@
 import collections
 import json
-import platform
 import zlib
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 
 import envloom
+from envloom.support import system
 from envloom.tools.verify import load_runs
 
 TRACES = {path.stem: path for path in (Path(envloom.__file__).parent / "traces").glob("*.json")}
@@ -89,7 +89,7 @@ def test_a_tampered_trace_fails_by_name(cli, field, aspect):
 
 
 def test_platform_notes_go_with_checksums_only(cli, monkeypatch):
-    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+    monkeypatch.setattr(system, "IS_X86", False)
     blas, arm = cli("verify --json", tampered("chainerrl", 1), code=1).data["runs"][0]["mismatch"][
         "notes"
     ]

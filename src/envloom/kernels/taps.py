@@ -120,3 +120,21 @@ def arithmetic_of(
     # OpenCV has other arithmetic for enlarging, and for whole factors on both axes.
     shrinks = all(old >= new for old, new in pairs) and any(old % new for old, new in pairs)
     return method if shrinks and dtype in (np.uint8, np.float32) else None
+
+
+def resized_as_on_x86(image: np.ndarray, target: tuple[int, int], method: str) -> np.ndarray | None:
+    """OpenCV's result on x86-64, or None. On other processors it rounds in other places."""
+    arithmetic = arithmetic_of((image.shape[0], image.shape[1]), target, method, image.dtype)
+    if arithmetic not in ("area", "linear"):
+        return None
+    values = np.atleast_3d(image)
+    for axis in (1, 0):
+        first, weights = taps(arithmetic, image.shape[axis], target[axis])
+        is_linear_down = arithmetic == "linear" and axis == 0
+        lines = values.swapaxes(0, axis) >> 4 if is_linear_down else values.swapaxes(0, axis)
+        terms = (lines[first + tap] * one[:, None, None] for tap, one in enumerate(weights.T))
+        total = functools.reduce(np.add, (term >> 16 if is_linear_down else term for term in terms))
+        values = total.swapaxes(0, axis)
+    if image.dtype == np.uint8:
+        values = np.minimum(np.rint(values) if arithmetic == "area" else (values + 2) >> 2, 255)
+    return np.ascontiguousarray(values, image.dtype)

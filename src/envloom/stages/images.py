@@ -10,6 +10,8 @@ from PIL import Image
 from envloom.core.spaces import Space
 from envloom.core.stage import Filter, Role
 from envloom.errors import ConfigError, RefusedOptionError
+from envloom.kernels.taps import resized_as_on_x86
+from envloom.support import system
 from envloom.support.values import Natural, Side
 
 _LUMA = np.array([0.299, 0.587, 0.114])
@@ -145,10 +147,16 @@ class Resize(Filter):
             mode = _PILLOW_MODES[np.atleast_3d(observation).shape[2]]
             image = Image.frombytes(mode, observation.shape[1::-1], observation.tobytes())
             resized = np.array(image.resize(size, Image.Resampling.BILINEAR))
+        elif not system.IS_X86 and (alike := self._as_on_x86(observation)) is not None:
+            resized = alike
         else:
             interpolation = cv2.INTER_AREA if self.method == "area" else cv2.INTER_LINEAR
             resized = cv2.resize(observation, size, interpolation=interpolation)
         return resized.reshape(self.height, self.width, *observation.shape[2:])
+
+    def _as_on_x86(self, image: np.ndarray) -> np.ndarray | None:
+        """Which is what the compiled stage and the traces give on every processor."""
+        return resized_as_on_x86(image, (self.height, self.width), self.method)
 
     def observe(self) -> Any:
         return self.within(self.observation_space, np.asarray(self.inner.observe()))

@@ -4,6 +4,7 @@ import ctypes
 import errno
 import mmap
 import os
+import platform
 import signal
 import sys
 from collections.abc import Callable
@@ -20,6 +21,7 @@ else:
     IS_POSIX = True
 
 IS_LINUX = IS_POSIX and hasattr(os, "memfd_create")
+IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 USER_SIGNALS = tuple(
     signal.Signals[name] for name in ("SIGUSR1", "SIGUSR2") if hasattr(signal, name)
 )

@@ -1,7 +1,6 @@
 """Replays recordings of the original authors' wrapper code, and compares every event."""
 
 import dataclasses
-import platform
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ import pydantic
 from envloom.errors import ConfigError
 from envloom.makers.env import make_pipeline
 from envloom.makers.vector import make_vec
+from envloom.support import system
 from envloom.support.values import choose
 
 _SHIPPED = Path(__file__).parent.parent / "traces"
@@ -20,7 +20,7 @@ _BLAS_NOTE = (
     "chainerrl's gray truncates a float64 dot product, whose last bit follows the BLAS build."
 )
 _CORE_NOTE = "ALE matches and envloom's core does not. Pass tuned=False, and report this."
-_ARM_NOTE = "The trace is from x86-64, and OpenCV's resize may round differently on Arm."
+_ARM_NOTE = "The trace is from x86-64, and OpenCV's float64 resize may differ on Arm."
 
 
 class Event(NamedTuple):
@@ -145,6 +145,6 @@ def _mismatch(run: Run, at: int, observation: Any, reward: float, ended: bool) -
     if crc == event.crc:
         return None
     notes = [_BLAS_NOTE] if run.protocol == "chainerrl" else []
-    if platform.machine().lower().startswith(("arm", "aarch")):
+    if not system.IS_X86:
         notes.append(_ARM_NOTE)
     return Mismatch(at, "observation checksum", event.crc, crc, tuple(notes))
