@@ -16,12 +16,13 @@ import pathlib
 import random
 import re
 import threading
-import warnings
 from collections.abc import Callable
 from types import BuiltinMethodType, CellType, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
+
+from envloom.snapshots import iterators
 
 ABSENT: Any = object()
 Parts = tuple[Any, list[Any]]
@@ -219,14 +220,12 @@ def is_builtin_method(value: Any) -> bool:
 
 def _iterator(example: Any, make: Any) -> None:
     def split(iterator: Any) -> Parts:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            _, arguments, *position = iterator.__reduce__()
-        return None, [arguments, *position]
+        return None, iterators.reduced(iterator)
 
     def resume(_: Any, __: Any, items: list[Any]) -> Any:
         iterator = make(*items[0])
         if items[1:] and items[1] is not None:
-            iterator.__setstate__(items[1])
+            return iterators.set_position(iterator, items[1])
         return iterator
 
     define(type(example).__name__, (type(example),), split, resume, reads_items=True)

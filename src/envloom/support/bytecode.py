@@ -26,6 +26,7 @@ _ORDERLESS = re.compile(r"len|bool|sorted|min|max|any|all|is\w+|\w*update")
 _MAKES_A_SET = re.compile("(frozen)?set|copy|union|intersection|(symmetric_)?difference")
 _LISTS = re.compile("list|tuple|sorted|reversed|enumerate|zip|values|items|copy")
 _PLAIN_CALLS = {"abs", "int", "len", "min", "max", "tuple", "add", "discard"}
+_EARLIER_NAMES = {"LOAD_SMALL_INT": "LOAD_CONST", "POP_ITER": "POP_TOP"}
 _VARIABLE = re.compile("(LOAD|STORE|DELETE)_(FAST|DEREF|GLOBAL)")
 _LOOKS = re.compile(r"(CONTAINS|COMPARE|IS)_OP|TO_BOOL|UNARY_NOT|BUILD\w+MAP")
 _GIVES_NOTHING = re.compile(r"POP|JUMP|END|STORE|RETURN|R\w*ISE|\w+_(APPEND|EXTEND|ADD|UPD|MERGE)")
@@ -48,8 +49,24 @@ def nested(code: CodeType) -> Iterator[CodeType]:
             yield from nested(constant)
 
 
+def _without_shortcuts(code: CodeType) -> Iterator[dis.Instruction]:
+    """Python 3.14 puts a loop of its own before `any`, `all` or `tuple` of a generator."""
+    steps, resume_at = list(dis.get_instructions(code)), 0
+    for at, step in enumerate(steps):
+        if [one.opname for one in steps[at : at + 3]] == ["COPY", "LOAD_COMMON_CONSTANT", "IS_OP"]:
+            jump = next(one for one in steps[at:] if one.opcode in dis.hasjrel)
+            resume_at = max(resume_at, jump.argval)
+        if step.offset >= resume_at and step.opname != "NOT_TAKEN":
+            yield step
+
+
 def instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    for step in dis.get_instructions(code):
+    """Under the same names in every Python, as far as they do the same."""
+    for step in _without_shortcuts(code):
+        name = (
+            "BINARY_SUBSCR" if (step.opname, step.argrepr) == ("BINARY_OP", "[]") else step.opname
+        )
+        step = step._replace(opname=_EARLIER_NAMES.get(name, name.replace("_BORROW", "")))
         if len(pair := re.findall("[A-Z]+_FAST", step.opname)) == 2:  # from Python 3.13 on
             for name, variable in zip(pair, step.argval, strict=True):
                 yield step._replace(opname=name, opcode=dis.opmap[name], argval=variable)
@@ -209,7 +226,7 @@ class _Reader:
 
     def _subscript(self, at: int) -> str:
         before = next(step for step in self.steps[at - 1 :: -1] if step.opname != "COPY")
-        if "SLICE" in self.steps[at].opname + before.opname:
+        if "SLICE" in self.steps[at].opname + before.opname or isinstance(before.argval, slice):
             return SAME_ITEMS
         is_named = before.opname == "LOAD_CONST" and isinstance(before.argval, str)
         return f"[{before.argval!r}]" if is_named else ITEM
@@ -243,7 +260,7 @@ class _Reader:
         steps = [step for code, _ in self.inner[-1:] for step in instructions(code)]
         given = [one for one, after in itertools.pairwise(steps) if after.opname == "YIELD_VALUE"]
         return any(
-            _LOOKS.match(one.opname) or (one.opname, one.argrepr) == ("LOAD_CONST", "1")
+            _LOOKS.match(one.opname) or (one.opname, repr(one.argval)) == ("LOAD_CONST", "1")
             for one in given
         )
 
