@@ -10,14 +10,14 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-
 # Each worker is a new interpreter, which would compile all that it imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test trainers lint c-checks docs atari-sweep learn multiagent-learning bench lock
+.PHONY: demo check test trainers lint c-checks arm cross wheel docs atari-sweep learn multiagent-learning bench lock
 
 demo: $(VENV)/.base
 	$(BIN)/envloom run atari/breakout --protocol baselines --num-envs 32 --steps 20000
 
 # The loop to run before each commit.
 check: lint
-	$(PYTEST) -q $(shell cat tests/quick.txt)
+	$(PYTEST) -q -m quick
 
 test: $(VENV)/.test
 	$(PYTEST) $(TESTS)
@@ -40,6 +40,20 @@ lint: $(VENV)/.test
 c-checks: $(VENV)/.test
 	PYTHONPATH=tests $(BIN)/python tests/kernels/atari/check_console.py
 	$(BIN)/python tests/kernels/atari/check_batch.py
+
+arm: $(BIN)/uv
+	.ci/on-arm tests/kernels/atari tests/tools/test_verify.py tests/test_samples.py \
+		tests/vector/test_autoreset.py tests/suites/gym/test_batched_classic.py -k 'not dmc'
+
+cross: $(VENV)/.base
+	$(BIN)/uv pip install --quiet --python $(BIN)/python 'ziglang>=0.14'
+	PYTHONPATH=tests $(BIN)/python tests/kernels/atari/check_console.py --cross
+
+# auditwheel works out which distributions the wheel suits.
+wheel: $(BIN)/uv
+	rm -rf build/wheel
+	$(BIN)/uv build --quiet --python $(BIN)/python --out-dir build/wheel
+	$(BIN)/uv tool run --quiet --with patchelf auditwheel repair --wheel-dir dist build/wheel/*.whl
 
 docs: $(VENV)/.docs
 	$(BIN)/mkdocs build

@@ -63,9 +63,11 @@ def fuzz(folder, seconds):
     run(driver, folder / "inputs", f"-max_total_time={seconds}", "-timeout=20")
 
 
-def check_on_aarch64(folder, seeds):
-    driver = build_driver(folder, "aarch64-linux-gnu-gcc", "-O2", "-static")
-    run("qemu-aarch64", driver, *write_inputs(folder / "inputs", seeds))
+def compile_for_other_systems(folder):
+    zig = [sys.executable, "-m", "ziglang", "cc", "-std=gnu11", "-Wall", "-Wextra", "-Werror"]
+    for target in ("aarch64-macos", "x86_64-macos", "x86_64-windows-gnu"):
+        flags = ["-target", target, "-O1", NOT_FORCED_INLINE, "-shared"]
+        run(*zig, *flags, *CORE.glob("*.c"), "-o", folder / f"{target}.library")
 
 
 def measure_coverage(folder):
@@ -115,15 +117,15 @@ def main():
     parser.add_argument("--seeds", type=int, default=1, help="63 programs for each")
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--fuzz", type=int, metavar="SECONDS", help="with clang's libFuzzer")
-    instead.add_argument("--aarch64", action="store_true", help="cross-compiled, under QEMU")
+    instead.add_argument("--cross", action="store_true", help="link it for macOS and Windows")
     instead.add_argument("--coverage", action="store_true", help="of branches, by gcov")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if options.fuzz:
             fuzz(folder, options.fuzz)
-        elif options.aarch64:
-            check_on_aarch64(folder, options.seeds)
+        elif options.cross:
+            compile_for_other_systems(folder)
         elif options.coverage:
             measure_coverage(folder)
         else:

@@ -1,7 +1,7 @@
 /* beam_avx2.c: the operations of beam_portable.c with AVX2, where a line's mask is one register. */
 #include "machine.h"
 
-#ifdef __x86_64__
+#ifdef HAS_AVX2_BEAM
 #include <immintrin.h>
 
 enum { LINE_BYTES = SCREEN_WIDTH / 8, NO_BYTE = 0x80 };

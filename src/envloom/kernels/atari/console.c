@@ -200,7 +200,7 @@ static bool suits(size_t size, const Properties *properties) {
 static void choose_kernels(Cartridge *cartridge) {
     uint8_t *without = &cartridge->properties.without;
     cartridge->beam = &beam_portable;
-#ifdef __x86_64__
+#ifdef HAS_AVX2_BEAM
     if (!(*without & WITHOUT_VECTORS) && __builtin_cpu_supports("avx2") &&
         __builtin_cpu_supports("bmi2"))
         cartridge->beam = &beam_avx2;

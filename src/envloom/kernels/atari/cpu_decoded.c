@@ -5,7 +5,7 @@
    the bus and never ends a frame. Whatever is out of the ordinary is left, before it has had any
    effect, to the general interpreter in cpu.c.
 */
-#if defined(__OPTIMIZE__) && !defined(__clang__)
+#if !defined(INLINE) && !defined(__clang__)
 /* Or GCC merges the handlers' ends, and with them what the processor learns about each jump. */
 #pragma GCC optimize("O2", "no-gcse", "no-crossjumping", "no-tree-vectorize", "fp-contract=off")
 #endif

@@ -10,6 +10,10 @@
 #error "The Atari console needs a little-endian machine."
 #endif
 
+#if defined(__x86_64__) && !defined(_WIN32) /* there GCC does not align the stack for it */
+#define HAS_AVX2_BEAM
+#endif
+
 #ifndef INLINE /* checks do without, to compile quickly and to count each branch once */
 #define INLINE static inline __attribute__((always_inline))
 #endif

@@ -13,6 +13,7 @@ from envloom.core.suite import Recipe, Settings
 from envloom.suites._mujoco.observing import ObservingSuite
 from envloom.suites.dmc.settings import DmcSettings
 from envloom.suites.dmc.tasks import ALIASES, TASKS, default_camera
+from envloom.support import system
 from envloom.support.extras import install_command
 from envloom.support.values import fold
 
@@ -35,7 +36,7 @@ class Dmc(ObservingSuite):
     def problem(self) -> str | None:
         if all(map(importlib.util.find_spec, ("dm_control", "mujoco"))):
             return None
-        caveat = " (on Python 3.13, see docs/control.md)" * (sys.version_info >= (3, 13))
+        caveat = " (from Python 3.13 on, see docs/control.md)" * (sys.version_info >= (3, 13))
         return f"dm-control is not installed{caveat}. Run: {install_command('dmc')}"
 
     def configure(self, task: str, settings: Any, options: dict[str, Any]) -> Settings:
@@ -44,7 +45,7 @@ class Dmc(ObservingSuite):
         return super().configure(task, settings, options)
 
     def simulator(self, recipe: Recipe) -> Simulator:
-        if recipe.may_compile:
+        if recipe.may_compile and system.IS_POSIX:
             from envloom.suites.dmc.alone import CompiledDmcSimulator  # loads Numba
 
             return CompiledDmcSimulator(recipe.task, recipe.settings, recipe.render_mode)
@@ -52,7 +53,9 @@ class Dmc(ObservingSuite):
 
         return DmcSimulator(recipe.task, recipe.settings, recipe.render_mode)
 
-    def batched(self, recipe: Recipe) -> BatchedPath:
+    def batched(self, recipe: Recipe) -> BatchedPath | str:
+        if not system.IS_POSIX:
+            return "the batched one needs Linux or macOS"
         return BatchedPath("mujoco", _open_rows, needs_python=recipe.settings.pixels)
 
 

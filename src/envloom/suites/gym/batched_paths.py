@@ -9,6 +9,7 @@ from envloom.core.dynamics import DynamicsSimulator
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe
 from envloom.suites.gym.mujoco import KEYWORDS, MUJOCO_TASKS, unfit_value
+from envloom.support import system
 
 _SETTINGS = {"keywords", "renderer", "time_limit"}
 _ABOVE = {"observation_keys", "pixels"}
@@ -59,6 +60,8 @@ def _mujoco_path(recipe: Recipe, plain: _Plain) -> BatchedPath | str:
 
 
 def _mujoco_obstacle(recipe: Recipe, settings: Set[str]) -> str | None:
+    if not system.IS_POSIX:
+        return "the batched one needs Linux or macOS"
     entry_point = MUJOCO_TASKS[recipe.task][0]
     return _obstacle(recipe, entry_point, KEYWORDS, settings) or unfit_value(_keywords(recipe))
 
