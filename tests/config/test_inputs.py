@@ -15,6 +15,8 @@ from omegaconf import OmegaConf
 import envloom
 from envloom import ConfigError, SnapshotError
 
+pytestmark = pytest.mark.quick
+
 
 def pendulum(g, **_):
     return gymnasium.make("Pendulum-v1", g=g)

@@ -4,6 +4,8 @@ import pytest
 import envloom
 from envloom import ConfigError
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("spelling", "name"),

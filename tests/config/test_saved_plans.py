@@ -13,6 +13,8 @@ from envloom.stages import Repeat
 
 from support.counter import Counter
 
+pytestmark = pytest.mark.quick
+
 SAMPLE = Path(__file__).parents[1] / "samples" / "plan-format-1.json"
 
 

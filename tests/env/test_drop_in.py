@@ -16,6 +16,8 @@ from envloom.core.infos import outcome_of
 from envloom.errors import ConfigError, SnapshotError, UnsupportedError
 from envloom.stages import StickyActions
 
+pytestmark = pytest.mark.quick
+
 
 class Plain(gymnasium.Env):
     """Three steps. Subclasses and keywords make it odd in one way."""

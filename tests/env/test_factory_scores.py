@@ -13,6 +13,8 @@ from envloom.stages import SignReward
 
 from support.arcade import AGENTS_ACTION, Arcade, ClipRewardEnv, EpisodicLifeEnv
 
+pytestmark = pytest.mark.quick
+
 STATISTICS = wrappers.RecordEpisodeStatistics
 CLIP = functools.partial(wrappers.ClipReward, min_reward=-1, max_reward=1)
 SCALE = functools.partial(wrappers.TransformReward, func=lambda reward: reward / 10)

@@ -16,6 +16,8 @@ from envloom.suites import load_suite
 from support.counter import Counter
 from support.reference_script import Scripted
 
+pytestmark = pytest.mark.quick
+
 SAMPLE = Path(__file__).parents[1] / "samples" / "evaluation-1.json"
 SAMPLE_SCORES = [1.0, 2.0, 0.0, 0.0]
 MODES = ("NextStep", "SameStep", "Disabled")

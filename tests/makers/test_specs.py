@@ -9,6 +9,8 @@ import envloom
 from envloom import ConfigError
 from envloom.makers.registry import register
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture(autouse=True)
 def forget_ids():

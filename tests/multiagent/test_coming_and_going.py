@@ -8,6 +8,8 @@ from envloom.errors import RefusedOptionError
 
 from support.relay import Relay
 
+pytestmark = pytest.mark.quick
+
 
 class Unmasked(Relay):
     """Any action is allowed, and each info holds the clock."""

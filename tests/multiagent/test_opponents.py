@@ -10,6 +10,8 @@ import envloom
 from support.games import Elimination, first_move, last_move, upstream
 from support.relay import Relay
 
+pytestmark = pytest.mark.quick
+
 LEDUC = upstream("classic.leduc_holdem_v4").env
 TICTACTOE = upstream("classic.tictactoe_v3").env
 MODES = ["NextStep", "SameStep", "Disabled"]

@@ -14,6 +14,8 @@ from envloom import adapters
 from support.games import Elimination, upstream
 from support.relay import Relay
 
+pytestmark = pytest.mark.quick
+
 
 def rows(config, games=2, mode="SameStep", keys=None, **options):
     envs = envloom.make_vec(config, games, autoreset_mode=mode, **{"workers": 0, **options})

@@ -18,6 +18,8 @@ from envloom.stages import ChosenRepeat
 
 from support.relay import Relay
 
+pytestmark = pytest.mark.quick
+
 ROCK, PAPER, SCISSORS = range(3)
 RPS = functools.partial(rps_v2.parallel_env, max_cycles=5)
 

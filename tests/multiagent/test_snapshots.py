@@ -13,6 +13,8 @@ from envloom.training.policies import random_policy
 from support.games import Elimination, first_move, upstream
 from support.relay import Relay
 
+pytestmark = pytest.mark.quick
+
 SAMPLES = Path(__file__).parents[1] / "samples" / "multiagent"
 
 

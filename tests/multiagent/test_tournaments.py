@@ -10,6 +10,8 @@ import envloom
 
 from support.games import first_move, last_move, upstream
 
+pytestmark = pytest.mark.quick
+
 TICTACTOE = upstream("classic.tictactoe_v3").env
 
 

@@ -10,6 +10,8 @@ import envloom
 
 from support.games import Elimination, any_move, upstream
 
+pytestmark = pytest.mark.quick
+
 GAMES = {
     "tictactoe": upstream("classic.tictactoe_v3").env,
     "connect_four": upstream("classic.connect_four_v3").env,

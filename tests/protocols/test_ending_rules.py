@@ -7,6 +7,8 @@ from envloom.stages import MaxRepeat, RollingMaxRepeat
 
 from support.reference_script import Scripted, frames_in, shown
 
+pytestmark = pytest.mark.quick
+
 # The second step plays frames 5 to 8, after a step that showed frames 3 and 4.
 K1 = [[3, 4], [3, 4], [4, 7], [7, 8]]
 K2 = [[3, 4], [3, 4], [3, 4], [3, 4, 7]]

@@ -21,6 +21,8 @@ from envloom import ConfigError
 
 from support.counter import Counter
 
+pytestmark = pytest.mark.quick
+
 SAMPLE = Path(__file__).parents[1] / "samples" / "run-format-1"
 THREE = functools.partial(Counter, 3)
 

@@ -22,6 +22,8 @@ from envloom.stages import (
 from support.counter import Counter
 from support.reference_script import Scripted, Slides, shown
 
+pytestmark = pytest.mark.quick
+
 
 def started(game, *stages):
     env = envloom.wrap(game, *stages)

@@ -9,6 +9,8 @@ from envloom.stages import Encode, decode_image
 
 from support.reference_script import Slides
 
+pytestmark = pytest.mark.quick
+
 NOISE = np.random.default_rng(0).integers(256, size=(16, 24, 4), dtype=np.uint8)
 
 

@@ -12,6 +12,8 @@ from envloom.stages import ChannelsFirst, FrameDiff, LazyFrames, Repeat, Scale, 
 
 from support.reference_script import Slides, shown
 
+pytestmark = pytest.mark.quick
+
 
 def seven_eight_nine():
     return Slides([[7], [8], [9]])

@@ -10,6 +10,8 @@ from envloom.stages import ChannelsFirst, Crop, Gray, Resize, Scale, Truncate
 
 from support.reference_script import Slides
 
+pytestmark = pytest.mark.quick
+
 COLOURS = [[[255, 0, 0], [0, 255, 0], [0, 0, 255], [10, 20, 33]]]
 NOISE = np.random.default_rng(0).integers(256, size=(21, 16, 4), dtype=np.uint8)
 

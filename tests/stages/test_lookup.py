@@ -10,6 +10,8 @@ from envloom.stages import Gray, Repeat, Stack, Stage
 
 from support.counter import Counter
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def env():

@@ -10,6 +10,8 @@ from envloom.stages import Filter, Gray, Stack, Stage
 
 from support.counter import Counter
 
+pytestmark = pytest.mark.quick
+
 SCRIPT = """
 import numpy as np
 

@@ -10,6 +10,8 @@ from envloom import stages as s
 
 from support.reference_script import Scripted, Slides
 
+pytestmark = pytest.mark.quick
+
 VECTOR = spaces.Box(-np.inf, np.inf, (4,))
 CELL = spaces.Discrete(3)
 TEXT = spaces.Text(5)

@@ -1,6 +1,7 @@
 """Scaling, RAM bits, running normalisation and the RL² observation."""
 
 import numpy as np
+import pytest
 from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit
 
@@ -8,6 +9,8 @@ import envloom
 from envloom.stages import RamBits, RL2Observation, RunningNormalize, Scale
 
 from support.reference_script import Slides, shown
+
+pytestmark = pytest.mark.quick
 
 
 def test_scale_multiplies_or_divides():

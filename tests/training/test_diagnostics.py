@@ -13,6 +13,8 @@ from envloom.training.diagnostics import Diagnostics
 
 from support.counter import Counter
 
+pytestmark = pytest.mark.quick
+
 
 def test_counts_for_each_worker_since_the_last_reading_and_across_a_restart():
     factory = functools.partial(Counter, 1000)

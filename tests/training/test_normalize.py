@@ -10,6 +10,8 @@ from envloom.training.normalize import Normalize
 
 from support.counter import Counter
 
+pytestmark = pytest.mark.quick
+
 MODES = ("NextStep", "SameStep", "Disabled")
 SAMPLE = Path(__file__).parents[1] / "samples" / "normalize-1.statistics"
 

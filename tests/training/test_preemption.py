@@ -16,6 +16,8 @@ from envloom.support.files import write_atomically
 
 from support.replays import assert_same
 
+pytestmark = pytest.mark.quick
+
 SIGNALS = int(os.environ.get("ENVLOOM_TEST_SIGNALS", "12"))
 
 

@@ -8,6 +8,8 @@ from envloom.stages import EndOnLifeLoss, Stack
 
 from support.cartpoles import keyed_cartpole
 
+pytestmark = pytest.mark.quick
+
 MODES = ["NextStep", "SameStep", "Disabled"]
 
 

@@ -11,6 +11,8 @@ from envloom.training.rollouts import rollout
 from support.counter import Counter
 from support.reference_script import Scripted
 
+pytestmark = pytest.mark.quick
+
 MODES = ("NextStep", "SameStep", "Disabled")
 FACTORIES = [functools.partial(Counter, 3), functools.partial(Counter, 2)]
 

@@ -10,6 +10,8 @@ from envloom import ActionError
 from support.counter import Counter
 from support.engine_envs import SPACES, Wanderer
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture(scope="module", params=[0, 2], ids=["inline", "workers"])
 def counters(request):

@@ -8,6 +8,8 @@ from envloom.vector.infos import finished_games
 from support.counter import Counter
 from support.engine_envs import MODES, Obedient, reset_ended
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize("mode", MODES)
 def test_no_usable_transition_crosses_an_ending(mode):

@@ -6,6 +6,8 @@ from envloom.vector.infos import finished_games
 
 from support.engine_envs import Obedient, assert_same
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture(scope="module", params=[0, 2], ids=["inline", "workers"])
 def info_of(request):

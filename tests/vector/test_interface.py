@@ -19,6 +19,8 @@ from support.counter import Counter
 from support.engine_envs import Obedient, Wanderer, assert_same
 from support.processes import python
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture(scope="module", params=[0, 2], ids=["inline", "workers"])
 def envs(request):

@@ -11,6 +11,8 @@ from envloom import EnvloomError, SnapshotError
 
 from support.engine_envs import MODES, SPACES, Do, Obedient, Wanderer, assert_same
 
+pytestmark = pytest.mark.quick
+
 WANDERER = functools.partial(Wanderer, SPACES["box"], SPACES["discrete"])
 GAMES = {
     "own": (WANDERER, {"frame_stack": 2}),

@@ -11,6 +11,8 @@ from envloom.suites.atari.palette import palette_of
 from envloom.suites.atari.settings import AtariSettings
 from envloom.suites.atari.simulator import AtariSimulator
 
+pytestmark = pytest.mark.quick
+
 
 def simulators(game, kinds=(AtariSimulator, CoreSimulator), indexed=True, **settings):
     made = [kind(game, AtariSettings(**settings), "rgb_array") for kind in kinds]

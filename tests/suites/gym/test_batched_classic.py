@@ -13,6 +13,8 @@ from envloom.suites.gym.batched_paths import CLASSIC_TASKS
 
 from support.replays import assert_same
 
+pytestmark = pytest.mark.quick
+
 MODES = ("NextStep", "SameStep", "Disabled")
 SIZE = 4
 # A wrong rounding shows in about one operation of a thousand.

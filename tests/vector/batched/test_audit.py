@@ -6,6 +6,8 @@ from envloom.suites.gym.batched_mujoco import GymBatch
 import envloom
 from envloom.errors import AuditError, ConfigError
 
+pytestmark = pytest.mark.quick
+
 MODES = ("NextStep", "SameStep", "Disabled")
 
 
