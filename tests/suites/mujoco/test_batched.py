@@ -391,3 +391,15 @@ def test_the_callers_own_mujoco_keeps_its_profiler(name, tuned):
         model = mujoco.MjModel.from_xml_string("<mujoco/>")
         mujoco.mj_step(model, data := mujoco.MjData(model))
         assert data.timer[mujoco.mjtTimer.mjTIMER_STEP].duration > 0
+
+
+def test_a_reset_clears_the_forces_that_a_snapshot_applies():
+    with envloom.make_vec("Hopper-v5", 2, workers=0, tuned=False, time_limit=4) as plain:
+        plain.reset(seed=0)
+        plain.get_attr("data")[1].xfrc_applied[1] = 50
+        snapshot, expected = plain.snapshot(), play(plain, 12, seed=None)
+    with envloom.make_vec("Hopper-v5", 2, workers=0, time_limit=4) as envs:
+        play(envs, 1)
+        envs.restore(snapshot)
+        assert_same(play(envs, 12, seed=None), expected)
+        assert envs.batched

@@ -12,9 +12,11 @@ from envloom.core.dynamics import DynamicsSimulator
 from envloom.core.simulator import Simulator
 from envloom.core.stand_in import StandIn
 from envloom.suites._mujoco.dynamics import MujocoDynamics, mujoco
+from envloom.suites._mujoco.guard import MESSAGE_BYTES, address_of, guarded
 from envloom.suites._mujoco.saved import SavedModel
 
 _STATE = mujoco.mjtState.mjSTATE_INTEGRATION
+_COPY_DATA = address_of("mj_copyData")
 _advise = ctypes.CDLL(None).madvise
 _advise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
@@ -41,13 +43,13 @@ class MujocoRow(StandIn):
         """Put the plain simulator's physics where the row's is."""
         for name in self.dynamics.varied:
             getattr(self.model, name)[:] = getattr(self.dynamics.model, name)
-        mujoco.mj_copyData(self.data, self.model, self.dynamics.data)
+        _copy_data(self.data, self.model, self.dynamics.data)
 
     def take_physics(self) -> None:
         """Put the row's physics where the plain simulator's is."""
         for name in self.dynamics.varied:
             getattr(self.dynamics.model, name)[:] = getattr(self.model, name)
-        mujoco.mj_copyData(self.dynamics.data, self.model, self.data)
+        _copy_data(self.dynamics.data, self.model, self.data)
 
     def model_constants(self) -> object:
         """What a snapshot can change of the plain simulator's model, and the rows share."""
@@ -66,6 +68,14 @@ class MujocoRow(StandIn):
         mujoco.mj_setState(self.model, self.data, state, _STATE)
         mujoco.mj_forward(self.model, self.data)
         mujoco.mj_setState(self.model, self.data, state, _STATE)
+
+
+def _copy_data(target: Any, model: Any, source: Any) -> None:
+    """MuJoCo 3.3's bindings have no `mj_copyData`."""
+    message = ctypes.create_string_buffer(MESSAGE_BYTES + 1)
+    addresses = target._address, model._address, source._address
+    if not guarded(_COPY_DATA, 1, *addresses, 0, ctypes.addressof(message)):
+        raise mujoco.FatalError(message.value.decode(errors="replace"))
 
 
 def compiled_alone(dynamics: MujocoDynamics) -> Any:

@@ -21,7 +21,7 @@ class Fetch(Task):
 
     borrowed = (
         *Task.borrowed,
-        *("time", "xpos", "xquat", "site_xpos", "site_xmat", "mocap_pos", "mocap_quat"),
+        *("xpos", "xquat", "site_xpos", "site_xmat", "mocap_pos", "mocap_quat"),
     )
     carried, unset_size = ("goal", "initial_qpos", "initial_qvel", "initial_gripper_xpos"), 3
     outcome_keys = ("is_success",)
@@ -62,7 +62,7 @@ class Fetch(Task):
                 goal[2] += self.uniform(0.0, 0.45)
 
     def step(self, action: Any) -> Transition:
-        precision = action.dtype.type
+        precision, self.needs_clearing = action.dtype.type, True  # for the mocap body
         grip = 0.0 if self.blocks_gripper else clipped(action[3], -1.0, 1.0)
         for at, joint in enumerate(self.actuated):
             self.ctrl[at] = self.qpos[joint] + grip

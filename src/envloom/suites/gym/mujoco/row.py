@@ -31,6 +31,9 @@ class GymRow(MujocoRow):
         plain.step(np.zeros(task.action_space.shape or ()))
         task.info_keys = _known(plain.info(), task)
         super().__init__(task, plain)
+        model = self.stepped_model
+        if not (model.npair or np.any(model.geom_contype[:, None] & model.geom_conaffinity)):
+            model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)  # none can touch
 
     def own_row(self, row: int) -> None:
         super().own_row(row)
@@ -62,6 +65,7 @@ class GymRow(MujocoRow):
         if not isinstance(env.np_random, np.random.Generator):
             raise NeedsPlainPathError(f"a {type(env.np_random).__name__} as np_random")
         self.take_physics()
+        task.needs_clearing = True
         self.rng, self.last_seed = self._stock.take_generator()
         self.elapsed, self._has_begun = self._stock.elapsed(), True
         for name in task.carried:

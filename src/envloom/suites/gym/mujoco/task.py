@@ -22,7 +22,7 @@ from envloom.suites.gym.mujoco import MUJOCO_TASKS
 class Task(MujocoDynamics):
     """`env` is the innermost upstream environment. A reset or a step ends by filling `seen`."""
 
-    borrowed = ("qpos", "qvel", "ctrl", "geom_xpos", "timestep")
+    borrowed = ("qpos", "qvel", "ctrl", "qacc_warmstart", "geom_xpos", "time", "timestep")
     carried: tuple[str, ...] = ("init_qpos", "init_qvel")
     """The arrays of `env` of which each row has its own."""
 
@@ -38,6 +38,8 @@ class Task(MujocoDynamics):
         self.aliases: dict[str, str] = {}
         self.reads_forces, self.lacks_forces = False, False
         self.is_single = False
+        self.needs_clearing = True
+        """Whether its data may hold more than steps leave there: after a load, or an error."""
         self.aims, self.aimed_at = True, np.zeros(env.data.geom_xpos.shape)
         """A free camera looks at where the geoms were after the first or the last seeded reset."""
 
@@ -59,10 +61,18 @@ class Task(MujocoDynamics):
         return self.survival
 
     def reset(self) -> None:
-        self.call(RESET_DATA, 1)
+        if self.needs_clearing or self.reads_forces:
+            self.call(RESET_DATA, 1)
+        else:  # clearing all of it takes as long as a pendulum's step
+            for at in range(len(self.qvel)):
+                self.qacc_warmstart[at] = 0.0
+            for at in range(len(self.ctrl)):
+                self.ctrl[at] = 0.0
+            self.time[0] = 0.0
+        self.needs_clearing = True
         self.draw_start()
         self.call(FORWARD, 1)
-        self.lacks_forces = False
+        self.needs_clearing = self.lacks_forces = False
         if self.aims:
             self.aims = False
             put(self.aimed_at.ravel(), 0, self.geom_xpos.ravel())
@@ -92,7 +102,9 @@ class Task(MujocoDynamics):
     def simulate(self, action: Any) -> None:
         put(self.ctrl, 0, action)
         self.is_single = action.itemsize == 4
+        needs_clearing, self.needs_clearing = self.needs_clearing, True
         self.call(STEP, self.substeps)
+        self.needs_clearing = needs_clearing
         if self.reads_forces:
             self.call(RNE_POST_CONSTRAINT, 1)
         self.lacks_forces = not self.reads_forces
