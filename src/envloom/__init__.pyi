@@ -39,9 +39,10 @@ from .evaluation.result import Evaluation as Evaluation
 from .evaluation.statistics import Interval as Interval
 from .evaluation.tournament import Tournament as Tournament
 from .makers.env import make as make
-from .makers.env import wrap as wrap
 from .makers.registry import register as register
+from .makers.rollouts import rollout as rollout
 from .makers.vector import make_vec as make_vec
+from .makers.wrap import wrap as wrap
 from .multiagent.aec_env import LoomAECEnv as LoomAECEnv
 from .multiagent.agent_rows import per_agent as per_agent
 from .multiagent.opponents import with_opponents as with_opponents
@@ -64,7 +65,6 @@ from .training.preemption import Preemption as Preemption
 from .training.replay import Replay as Replay
 from .training.replay import Transitions as Transitions
 from .training.rollouts import Rollout as Rollout
-from .training.rollouts import rollout as rollout
 from .vector.infos import finished_games as finished_games
 from .vector.vector_env import LoomVectorEnv as LoomVectorEnv
 

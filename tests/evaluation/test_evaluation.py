@@ -202,7 +202,6 @@ def test_interval_is_seeded_and_has_the_exact_bootstrap_quantiles():
         (idle, "CartPole-v1", {"metrics": {"a": "most"}}, "reduction of 'a'"),
         (idle, "CartPole-v1", {"metrics": ["a"]}, "should map info keys"),
         (idle, "CartPole-v1", {"metrics": {"sucess": "max"}}, "'sucess', which no step"),
-        (idle, gymnasium.vector.SyncVectorEnv([counter(2)]), {}, "true scores"),
     ],
 )
 def test_bad_input(policy, config, options, message):

@@ -113,3 +113,5 @@ def bench(
         ),
         numeric=(1,),
     )
+    if note := plan.suite.note(plan.recipe):
+        say(f"\n{note}")

@@ -4,6 +4,8 @@ A row asks for frames one by one, and the engine plays them for all rows at once
 frame is not there yet notes what it wants, and goes back to the start of its step or reset. Once
 the engine has played, it runs again, and finds its frames waiting. Stages that draw random numbers
 or keep a history beneath a repeat could not go back, so `fits_lockstep` refuses those.
+
+Where the stages leave actions alone, what each row will want is known, and the engine plays first.
 """
 
 import math
@@ -14,15 +16,16 @@ import numpy as np
 
 from envloom.compiled.lowering import words_of
 from envloom.compiled.twin import shared
-from envloom.core.dynamics import Dynamics, in_python, spans_of
-from envloom.core.lockstep import Lockstep, Played
+from envloom.core.dynamics import Dynamics, in_python, new_block, parts_of, spans_of
+from envloom.core.frames import copied
+from envloom.core.lockstep import Asked, Lockstep, Played, Shown, entry_of
 from envloom.core.simulator import ResetOptions, Simulator, Transition
 from envloom.core.spaces import leaves, split
 from envloom.core.stage import Stage
 from envloom.core.stand_in import StandIn
 from envloom.core.team import TeamSimulator
 from envloom.kernels.machine import abandon, copy_bytes
-from envloom.kernels.memory import copy_into
+from envloom.stages.compilable import passes_actions_on
 
 _NOTHING, _A_FRAME, _A_RESET = range(3)
 _MOST_HEAD_BYTES = 4096
@@ -31,58 +34,87 @@ _MOST_HEAD_BYTES = 4096
 class Exchange:
     """The arrays through which rows ask and the engine answers."""
 
-    def __init__(self, engine: Lockstep, size: int, frames_a_step: int) -> None:
+    def __init__(self, engine: Lockstep, size: int, stages: Sequence[Stage]) -> None:
         self.engine = engine
+        self.can_play_ahead = passes_actions_on(stages)
         self._leaves: list[Any] = leaves(engine.plain.observation_space)
-        self._action_space: Any = engine.plain.action_space
-        examples = {
-            key: np.asarray(v) for key, v in (engine.info_keys | engine.outcome_keys).items()
-        }
-        self.dtype = np.dtype([(key, a.dtype, a.shape) for key, a in examples.items()], align=True)
-        self.values = np.zeros((size, self.dtype.itemsize), np.uint8)
-        self._values = np.ndarray(size, self.dtype, self.values)
+        space: Any = engine.plain.action_space
+        self._all_rows = np.arange(size)
         self.wants, self.answers = np.zeros(size, np.int64), np.zeros(size, np.int64)
-        self.actions = np.zeros((size, *self._action_space.shape), self._action_space.dtype)
-        self.transitions = np.zeros((size, frames_a_step, 3))
-        self.sources = np.zeros((size, len(self._leaves)), np.int64)
+        self.actions = np.zeros((size, *space.shape), space.dtype)
+        frames = math.prod(getattr(stage, "frames", 1) for stage in stages)
+        self.rewards = np.zeros((frames, size))
+        self.terminated, self.truncated = (np.zeros((frames, size), bool) for _ in "12")
+        self.sources = np.zeros((len(self._leaves), size), np.int64)
         """The address of each leaf of a row's observation."""
-        self._kept = np.full((size, len(self._leaves)), None)
+        spans = spans_of(engine.plain.observation_space)
+        self._offsets = [length * self._all_rows for _, length in spans]
         self.seeds: dict[int, int] = {}
         self.options: ResetOptions = None
+        self._last_of_all: Played | None = None
+        self._since: dict[int, Played] = {}
+        """These two keep the observations alive."""
 
-    def serve(self) -> np.ndarray:
+    def play_ahead(self, actions: np.ndarray, starts: np.ndarray) -> list[Played]:
+        """A step of all rows, none of which has asked yet."""
+        return self._play(Asked(self._all_rows, actions, starts, {}))
+
+    def serve(self) -> tuple[np.ndarray, list[Played]]:
         """Play what the rows want, and give those rows."""
         rows = self.wants.nonzero()[0]
-        wants, self.wants[rows] = self.wants[rows], _NOTHING
-        if len(stepping := rows[wants == _A_FRAME]):
-            self.take(stepping, self.engine.step(stepping, self.actions[stepping]))
-        if len(stepping) < len(rows):
-            starting = rows[wants == _A_RESET]
-            seeds = [self.seeds.pop(row, None) for row in starting.tolist()]
-            options, self.options = self.options, None
-            self.take(starting, self.engine.reset(starting, seeds, options))
-        self.answers[rows] += 1
-        return rows
+        if not len(rows):
+            return rows, []
+        starts, self.wants[rows] = self.wants[rows] == _A_RESET, _NOTHING
+        seeded = [row for row in rows[starts].tolist() if row in self.seeds] if self.seeds else []
+        seeds = {row: self.seeds.pop(row) for row in seeded}
+        options, self.options = self.options, None
+        return rows, self._play(Asked(rows, self.actions[rows], starts, seeds, options))
 
-    def take(self, rows: np.ndarray, played: Played) -> None:
-        places = self.answers[rows] % self.transitions.shape[1]
-        for column, values in enumerate(played[2:]):
-            self.transitions[rows, places, column] = values
-        for key, values in played.values.items():
-            self._values[key][rows] = values
+    def take(self, played: Played) -> None:
+        rows: Any = played.rows
+        count = len(rows)
+        if count == len(self._all_rows):
+            rows, self._last_of_all = slice(None), played
+            self._since.clear()
+        else:
+            self._since.update(dict.fromkeys(rows.tolist(), played))
+        frames = len(self.rewards)
+        places = (0, rows) if frames == 1 else (self.answers[rows] % frames, played.rows)
+        self.rewards[places] = played.rewards
+        self.terminated[places], self.truncated[places] = played.terminated, played.truncated
+        arrays = []
         for at, (leaf, given) in enumerate(zip(self._leaves, played.observations, strict=True)):
-            array = np.ascontiguousarray(given, leaf.dtype).reshape(len(rows), *leaf.shape)
-            self.sources[rows, at] = array.ctypes.data + array[0].nbytes * np.arange(len(rows))
-            self._kept[rows, at] = {"alive": array}
+            arrays.append(np.ascontiguousarray(given, leaf.dtype).reshape(count, *leaf.shape))
+            self.sources[at, rows] = self._offsets[at][:count] + arrays[at].ctypes.data
+        played.observations = arrays
+
+    def has_played(self, row: int) -> bool:
+        return self._last_of_all is not None or row in self._since
+
+    def last(self, row: int) -> tuple[Played, int]:
+        """What the row was last in, and where."""
+        played = self._since.get(row, self._last_of_all)
+        assert played is not None
+        return played, int(played.rows.searchsorted(row))
+
+    def _play(self, asked: Asked) -> list[Played]:
+        parts = list(self.engine.play(asked))
+        for played in parts:
+            self.take(played)
+        if len(asked.rows) == len(self.answers):
+            self.answers += 1
+        else:
+            self.answers[asked.rows] += 1
+        return parts
 
 
 class Follower(Dynamics):
-    borrowed = ("wants", "answers", "actions", "transitions", "sources", "values")
+    borrowed = ("wants", "answers", "actions", "rewards", "terminated", "truncated", "sources")
 
     def __init__(self, exchange: Exchange) -> None:
-        engine, self.exchange = exchange.engine, exchange
-        self.observation_space = engine.plain.observation_space
-        self.action_space = engine.plain.action_space
+        self.exchange = exchange
+        self.observation_space = exchange.engine.plain.observation_space
+        self.action_space = exchange.engine.plain.action_space
         for name in self.borrowed:
             setattr(self, name, getattr(exchange, name))
         self.row = self.taken = self.head_size = 0
@@ -90,32 +122,24 @@ class Follower(Dynamics):
         """Whether Python steps this row by itself, so that it cannot wait for the others."""
         self.checkpoint = np.zeros(_MOST_HEAD_BYTES, np.uint8)
         self.spans = shared(spans_of(self.observation_space))
-        self.own_values = np.zeros(exchange.dtype.itemsize, np.uint8)
-        self.info_keys = self.reset_info_keys = tuple(engine.info_keys)  # type: ignore[misc]
-        self.outcome_keys = tuple(engine.outcome_keys)  # type: ignore[misc]
-        self._names: dict[str, str] = {}
-        for key, (dtype, offset) in (exchange.dtype.fields or {}).items():  # type: ignore[misc]
-            self._names[key] = f"value_{len(self._names)}"
-            setattr(
-                self, self._names[key], np.ndarray(dtype.shape, dtype.base, self.own_values, offset)
-            )
 
     block: np.ndarray
 
-    def attribute_of(self, key: str) -> str:
-        return self._names[key]
-
     def commit(self) -> None:
         """What the row has done so far stands."""
-        copy_bytes(self.checkpoint.ctypes.data, words_of(self)[1], self.head_size)
+        if self.answers[self.row] - self.taken < len(self.rewards):  # or it will not go back
+            copy_bytes(self.checkpoint.ctypes.data, words_of(self)[1], self.head_size)
 
     def reset(self) -> None:
         self._await(_A_RESET)
 
     def step(self, action: Any) -> Transition:
-        self.actions[self.row] = action
-        given = self.transitions[self.row, self._await(_A_FRAME) % self.transitions.shape[1]]
-        return given[0], given[1] != 0, given[2] != 0
+        row, frames = self.row, len(self.rewards)
+        if self.taken == self.answers[row]:
+            self.actions[row] = action
+        taken = self._await(_A_FRAME)
+        at = 0 if frames == 1 else taken % frames
+        return self.rewards[at, row], self.terminated[at, row], self.truncated[at, row]
 
     def observe(self, out: Any) -> None:
         self.write(np.int64(self.block.ctypes.data))
@@ -123,7 +147,7 @@ class Follower(Dynamics):
     def write(self, address: Any) -> None:
         for leaf in range(len(self.spans)):
             copy_bytes(
-                address + self.spans[leaf, 0], self.sources[self.row, leaf], self.spans[leaf, 1]
+                address + self.spans[leaf, 0], self.sources[leaf, self.row], self.spans[leaf, 1]
             )
 
     def _await(self, wanted: int) -> int:
@@ -134,7 +158,6 @@ class Follower(Dynamics):
             else:
                 copy_bytes(words_of(self)[1], self.checkpoint.ctypes.data, self.head_size)
                 abandon()
-        copy_into(self.own_values, self.values[self.row])
         self.taken += 1
         return self.taken - 1
 
@@ -147,10 +170,9 @@ class LockstepSimulator(StandIn):
     dynamics: Follower
 
     def __init__(self, engine: Lockstep, size: int, stages: Sequence[Stage]) -> None:
-        frames = math.prod(getattr(stage, "frames", 1) for stage in stages)
-        self.engine, self.exchange = engine, Exchange(engine, size, frames)
+        self.engine, self.exchange = engine, Exchange(engine, size, stages)
         super().__init__(Follower(self.exchange), engine.plain)
-        self.dynamics.block = self.block
+        self.dynamics.block, self.has_twin = self.block, engine.has_twin
         self.probe_steps, self.noop_action = engine.probe_steps, engine.plain.noop_action
 
     def own_row(self, row: int) -> None:
@@ -163,6 +185,14 @@ class LockstepSimulator(StandIn):
         if seed is not None:
             self.exchange.seeds[self.dynamics.row] = seed
 
+    def info(self) -> dict[str, Any]:
+        played, at = self.exchange.last(self.dynamics.row)
+        return entry_of(played.infos, at)
+
+    def outcome(self) -> dict[str, Any]:
+        played, at = self.exchange.last(self.dynamics.row)
+        return copied(entry_of(played.outcomes, at))  # type: ignore[no-any-return]
+
     def shown(self) -> Simulator:
         self.engine.show(self.dynamics.row, self._last())
         self.plain.last_seed = self.last_seed
@@ -174,8 +204,8 @@ class LockstepSimulator(StandIn):
     def load(self, state: Any) -> None:
         self._forget_answers()
         row = self.dynamics.row
-        self.exchange.take(np.array([row]), self.engine.load(row, state))
-        self.dynamics.own_values[:] = self.exchange.values[row]
+        self.exchange.seeds.pop(row, None)
+        self.exchange.take(self.engine.load(row, state))
 
     def from_first_release(self, state: Any, frames: int) -> Any:
         return self.engine.from_first_release(state, frames)  # type: ignore[attr-defined]
@@ -191,9 +221,12 @@ class LockstepSimulator(StandIn):
         self.dynamics.taken = int(self.exchange.answers[self.dynamics.row])
         self.exchange.wants[self.dynamics.row] = _NOTHING
 
-    def _last(self) -> Played:
+    def _last(self) -> Shown:
+        if not self.exchange.has_played(self.dynamics.row):
+            blank = parts_of(self.observation_space, new_block(self.observation_space))
+            return Shown(blank, {})
         parts = [np.array(part) for part in split(self.observation_space, self.observe())]
-        return Played(parts, self.info() | self.outcome())
+        return Shown(parts, self.info())
 
 
 class TeamFollower(LockstepSimulator, TeamSimulator):
@@ -207,10 +240,8 @@ class TeamFollower(LockstepSimulator, TeamSimulator):
 
     @property  # type: ignore[override]
     def rewards(self) -> np.ndarray:  # type: ignore[override]
-        transitions = self.exchange.transitions[self.dynamics.row]
-        return np.full(
-            len(self.team.agents), transitions[(self.dynamics.taken - 1) % len(transitions), 0]
-        )
+        rewards = self.exchange.rewards[:, self.dynamics.row]
+        return np.full(len(self.team.agents), rewards[(self.dynamics.taken - 1) % len(rewards)])
 
     def state(self) -> Any:
         return self.shown().state()  # type: ignore[attr-defined]

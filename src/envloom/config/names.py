@@ -111,6 +111,7 @@ def _suite_and_task(name: str, has_protocol: bool) -> tuple[Suite, str]:
         if re.search(r"-v\d+$", name):
             raise
     working = [suite for suite in suite_names() if suite != "gym" and not suite_problem(suite)]
+    working = [suite for suite in working if not load_suite(suite).is_slow_to_list]
     known = [f"{suite}/{task}" for suite in working for task in load_suite(suite).tasks()]
     hint = f"A name is a Gymnasium id or suite/task, with a suite of: {', '.join(suite_names())}."
     raise unknown("environment", name, [*known, *gym.tasks()], hint)

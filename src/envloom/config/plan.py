@@ -14,10 +14,12 @@ from typing import TYPE_CHECKING, Any
 from envloom.config.hashing import content_of, digest, name_of
 from envloom.config.json_values import to_json_values
 from envloom.core.batched_path import BatchedPath, path_of
-from envloom.core.stage import Stage
+from envloom.core.stage import Role, Stage
 from envloom.core.suite import Recipe, Settings, Suite
 from envloom.errors import ConfigError, unknown
 from envloom.protocols import Protocol
+from envloom.stages import Limit
+from envloom.suites._sources.factories import source_path
 from envloom.support import system
 from envloom.support.files import FilePath, write_atomically
 
@@ -183,16 +185,30 @@ class Plan:
             return f"batched, on {found.name}"
         return "plain" + (f", on {engine}" if engine else "") + (f": {found}" if found else "")
 
+    @property
+    def limit_for_factory(self) -> int | None:
+        """The frames in an episode, where they are to replace the factory's own limit."""
+        if not self.replaces_limit:
+            return None
+        skip = 1
+        for stage in self.stages:
+            if stage.role is Role.REPEAT:
+                skip *= stage.values().get("up_to") or stage.values().get("frames", 1)
+            elif isinstance(stage, Limit) and not stage.per_life:
+                return stage.steps * skip
+        return self.settings.values()["time_limit"]  # type: ignore[no-any-return]
+
     @functools.cached_property
     def _path_or_reason(self) -> BatchedPath | str | None:
         if not self.tuned:
             return "tuned=False asks for it"
         if not system.may_run_compiled_code():
             return "this process may not run code that it compiles"
-        is_named = self.factory is None
-        found = (
-            self.suite.batched(self.recipe) if is_named else path_of(self.factory, self.settings)
-        )
+        if self.factory is None:
+            found = self.suite.batched(self.recipe)
+        else:
+            found = source_path(self.factory, self.recipe, self.limit_for_factory)
+            found = found or path_of(self.factory, self.settings)
         if not isinstance(found, BatchedPath):
             return found
         if self.render_mode not in (None, "rgb_array"):
@@ -346,6 +362,7 @@ class Plan:
             "inputs": [f"{name} is {value}" for name, value in self.inputs.items()],
             "quirks": list(protocol.quirks) if protocol else [],
             "path": [self.path],
+            "note": [note] if (note := self.suite.note(self.recipe)) else [],
             "seed": [] if self.seed is None else [self.seed],
             "hash": [self.hash],
             "versions": [", ".join(map(" ".join, self.versions.items()))],

@@ -33,6 +33,7 @@ from envloom.errors import ConfigError, RefusedOptionError, brief, unknown
 from envloom.protocols import Off, Protocol, protocols_of
 from envloom.stages import ChannelsFirst, FrameDiff, Repeat, Resize, Stack
 from envloom.suites import load_suite
+from envloom.suites._sources.factories import Live, is_batch_factory
 from envloom.support import limits
 from envloom.support.keywords import Constructor
 from envloom.support.values import checked, choose, fold, respell_keys, with_booleans
@@ -128,6 +129,7 @@ def resolve(
         factory=factory,
         wrappers=wrappers,
         module=task.module,
+        factory_task=f"gym/{factory.id}" if isinstance(factory, Live) and factory.id else None,
         replaces_limit=bool(factory)
         and ("max_episode_steps" in given or about.get("replaces_limit") is True),
         files=files,
@@ -183,6 +185,8 @@ def _mode(given: Mapping[str, Any], extra: Sequence[str]) -> str:
 
 
 def _parameters_of(factory: Any, given: Mapping[str, Any]) -> Sequence[str]:
+    if is_batch_factory(factory):
+        return ()  # its keywords may also be parameters, and it checks them itself
     try:
         constructor = Constructor.of(factory, {})
     except (TypeError, ValueError):  # a function in C may have no signature

@@ -15,6 +15,7 @@ from envloom.config.json_values import from_json_value
 from envloom.config.plan import FORMAT_KEY, FORMAT_VERSION, Plan
 from envloom.errors import ConfigError, brief
 from envloom.protocols import Protocol
+from envloom.suites._sources.factories import Live, is_source
 from envloom.support.formats import require_version
 from envloom.support.values import checked, fold, respell_keys
 
@@ -73,6 +74,8 @@ def _read(config: Any) -> Mapping[str, Any]:
             },
             **{key: getattr(config, key) for key in _PLAN_FIELDS},
         }
+    if is_source(config) and not isinstance(config, type):
+        return {"name": Live(config)}
     if is_file_name(config):
         return read_config(Path(os.path.expanduser(os.fspath(config).strip())))
     if isinstance(config, Mapping):

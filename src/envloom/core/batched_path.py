@@ -5,6 +5,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from gymnasium.vector import AutoresetMode
+
 from envloom.core.dynamics import Dynamics, DynamicsSimulator
 
 
@@ -23,6 +25,8 @@ class BatchedPath:
     """Whether a row has all that the plain simulator has, so that `make` and wrappers use it."""
     needs_python: bool = False
     """Whether each row's step calls Python, so that workers serve it better than threads."""
+    own_mode: AutoresetMode | None = None
+    """Where the engine only steps all rows at once, how it autoresets them by itself."""
 
 
 def path_of(factory: Any, settings: Any) -> BatchedPath | None:

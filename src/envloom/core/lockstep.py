@@ -1,24 +1,59 @@
 """Engines that step many environments in one call of their own, such as EnvPool and JAX."""
 
 import abc
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium.vector import AutoresetMode
 
 from envloom.core.simulator import ResetOptions, Simulator
 
 
-class Played(NamedTuple):
-    """What a call gave, with an entry for each of its rows. The engine leaves the arrays alone."""
+class Asked(NamedTuple):
+    """A frame for each of `rows`, which rise, or a new episode where `starts` is set.
 
-    observations: Sequence[np.ndarray]
+    A row whose episode has ended always starts. The engine may keep these arrays, unchanged.
+    """
+
+    rows: np.ndarray
+    actions: np.ndarray
+    starts: np.ndarray
+    seeds: dict[int, int]
+    """By row, of some that start."""
+    options: ResetOptions = None
+
+
+def asked_of_one(
+    row: int, action: Any, starts: bool, seed: int | None = None, options: ResetOptions = None
+) -> Asked:
+    seeds = {} if seed is None else {row: seed}
+    return Asked(np.array([row]), np.array([action]), np.array([starts]), seeds, options)
+
+
+@dataclasses.dataclass(slots=True)
+class Played:
+    """What some rows gave, with an entry for each. It holds until they next play."""
+
+    rows: np.ndarray
+    observations: Sequence[Any]
     """One for each leaf of the space."""
-    values: dict[str, Any]
-    """Of the engine's `info_keys` and `outcome_keys`."""
+    infos: dict[str, Any]
+    """Batched as in Gymnasium. A key without a `_key` mask holds for all."""
     rewards: Any = 0.0
     terminated: Any = False
     truncated: Any = False
+    """These three mean nothing where a row has started."""
+    outcomes: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    """What joins the outcome, should the game end here."""
+
+
+class Shown(NamedTuple):
+    """What one row last gave."""
+
+    observations: Sequence[np.ndarray]
+    info: dict[str, Any]
 
 
 class Lockstep(abc.ABC):
@@ -26,24 +61,22 @@ class Lockstep(abc.ABC):
 
     plain: Simulator
     """One environment of the same kind, which has the spaces and attributes, and draws frames."""
-    info_keys: dict[str, Any]
-    outcome_keys: dict[str, Any]
-    """Each maps a name to a value of its dtype and shape."""
+    has_twin = True
+    """Whether rows can move to simulators like `plain`, and go on with the same results."""
     probe_steps = 0
     """For how many steps a row is compared with `plain` before use."""
+    has_threads = True
+    """Whether it keeps the cores busy itself, so that the rows' threads would be in its way."""
 
     @abc.abstractmethod
-    def reset(self, rows: np.ndarray, seeds: list[int | None], options: ResetOptions) -> Played: ...
+    def play(self, asked: Asked) -> Iterable[Played]:
+        """In any number of parts. Where a row is in several, the last one counts."""
 
     @abc.abstractmethod
-    def step(self, rows: np.ndarray, actions: np.ndarray) -> Played:
-        """One frame of these rows, which rise. None of them has ended."""
+    def show(self, row: int, last: Shown) -> None:
+        """Put `plain` where the row is, and lend it the row's generator."""
 
-    @abc.abstractmethod
-    def show(self, row: int, last: Played) -> None:
-        """Put `plain` where the row is, and lend it the row's generator. `last` is for one row."""
-
-    def save(self, row: int, last: Played) -> Any:
+    def save(self, row: int, last: Shown) -> Any:
         """The row's state, as `plain` saves it."""
         self.show(row, last)
         return self.plain.save()
@@ -54,5 +87,32 @@ class Lockstep(abc.ABC):
     def finish_loading(self) -> None:  # noqa: B027 (few engines need it)
         """For work that is faster on all loaded rows at once."""
 
+    def require_mode(self, mode: AutoresetMode) -> None:  # noqa: B027
+        """For an engine that autoresets by itself, to refuse a mode before it is played."""
+
     def close(self) -> None:
         self.plain.close()
+
+
+def entry_of(infos: dict[str, Any], at: int) -> dict[str, Any]:
+    """One row's info, from a batched one."""
+    return {
+        key: entry_of(values, at) if isinstance(values, dict) else _as_python(values[at])
+        for key, values, mask in batched_items(infos)
+        if mask is None or mask[at]
+    }
+
+
+def batched_items(infos: dict[str, Any]) -> Iterable[tuple[str, Any, Any]]:
+    """Each key with its values, and its mask or None."""
+    return [
+        (key, values, infos.get(f"_{key}"))
+        for key, values in infos.items()
+        if not (isinstance(key, str) and key[:1] == "_" and key[1:] in infos)
+    ]
+
+
+def _as_python(value: Any) -> Any:
+    """Where that keeps its dtype."""
+    is_usual = isinstance(value, np.int64 | np.float64 | np.bool_)
+    return value.item() if is_usual else value

@@ -17,6 +17,8 @@ class StandIn(DynamicsSimulator):
     It also writes and reads their saved states, so that snapshots pass between the paths.
     """
 
+    has_twin = True
+    """Whether the rows can go on along the plain path."""
     probe_steps = 0
     """For how many steps a row is compared with `plain` before use."""
 

@@ -49,6 +49,8 @@ class Suite(abc.ABC):
     """Whether an observation may be an image even where the `pixels` setting is false."""
     screen_key: ClassVar[str | None] = None
     """Where the observation is a dict, the entry to which image options apply."""
+    is_slow_to_list: ClassVar[bool] = False
+    """Whether `tasks` loads a large package, so that a misspelt name is not looked for here."""
     own_worker: ClassVar[bool] = False
     """Whether a step mostly waits, so that by default each environment gets a worker."""
     real_time: ClassVar[bool] = False
@@ -71,6 +73,10 @@ class Suite(abc.ABC):
 
     def caveat(self) -> str | None:
         """What `envloom doctor` should add: a thing that is missing unless an option gives it."""
+        return None
+
+    def note(self, recipe: Recipe) -> str | None:
+        """What `describe` and `bench` should add about a task."""
         return None
 
     def extra_options(self, task: str) -> Sequence[str]:

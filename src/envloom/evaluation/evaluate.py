@@ -25,10 +25,12 @@ from envloom.evaluation.play import Player, plans_of
 from envloom.evaluation.result import Evaluation
 from envloom.evaluation.tournament import Sides, Tournament, play_tournament
 from envloom.makers.vector import make_vec
+from envloom.makers.wrap import borrowing, is_foreign
 from envloom.multiagent.agent_rows import AgentRows
 from envloom.multiagent.policy import MultiAgentPolicy, by_agent_and_policy
 from envloom.multiagent.view import GamesView
 from envloom.records.metrics import by_key
+from envloom.suites._sources.factories import is_batch_factory
 from envloom.support.files import FilePath
 from envloom.support.values import Count, checked
 from envloom.training.normalize import Normalize, frozen_like
@@ -114,7 +116,10 @@ def evaluate(
         options["method"] = method
     with _progress_bar(checked("progress", bool, progress)) as bar:
         evaluator = _Evaluator(checked("episodes", Count, episodes), asked, state, agents, bar)
-        if isinstance(config, VectorEnv):
+        if is_foreign(config):
+            with borrowing(config, mode="eval") as envs:
+                evaluator.play_live(policy, envs, normalize, {"num_envs": num_envs, **options})
+        elif isinstance(config, VectorEnv):
             evaluator.play_live(policy, config, normalize, {"num_envs": num_envs, **options})
         else:
             evaluator.play_configs(policy, config, normalize, num_envs, options)
@@ -147,7 +152,9 @@ class _Evaluator:
             self._require_policy(one)
         if vector_options.get("record") is not None and self.metrics:
             vector_options["metrics"] = self.metrics
-        vector_options["autoreset_mode"] = "SameStep"
+        paths = [task.plan.batched_path for task in tasks]
+        own_modes = [path.own_mode for path in paths if path and path.own_mode]
+        vector_options["autoreset_mode"] = own_modes[0] if own_modes else "SameStep"
         if not (policies or normalizers):
             distinct = list({task.identity: task for task in tasks}.values())
             if is_list and num_envs in (None, len(tasks)):
@@ -215,7 +222,11 @@ class _Evaluator:
     def _play_own(self, envs: LoomVectorEnv, policy: Any, normalize: Any) -> None:
         with envs:
             plans = plans_of(envs)
-            if plans[0].mode == "eval" and any(plan.factory or plan.wrappers for plan in plans):
+            may_split = any(
+                (plan.factory and not is_batch_factory(plan.factory)) or plan.wrappers
+                for plan in plans
+            )
+            if plans[0].mode == "eval" and may_split:
                 envs.call("play_whole_games")
             self._play(envs, policy, normalize, [plan.seed for plan in plans])
 

@@ -55,7 +55,7 @@ class Player:
         inner = envs
         while isinstance(inner, Normalize):
             inner = inner.env
-        self._can_rest = isinstance(inner, LoomVectorEnv)
+        self._can_rest = isinstance(inner, LoomVectorEnv) and not inner.steps_together
         """Gymnasium's wrappers step all rows or none."""
 
     def play(self, seeds: Sequence[int | None]) -> list[list[dict[str, Any]]]:

@@ -18,7 +18,7 @@ from envloom.core.stage import Stage
 from envloom.core.team import TEAM_KEY, TeamSimulator, team_of
 from envloom.env.binding import compiled_chain
 from envloom.env.pipeline import Pipeline
-from envloom.errors import ConfigError, RefusedOptionError, UnsupportedError, brief, unknown
+from envloom.errors import RefusedOptionError, UnsupportedError, unknown
 from envloom.makers.factories import fit_limit, simulator_from, task_of
 from envloom.makers.specs import limit_of, spec_of
 from envloom.multiagent.stages import for_team, team_above
@@ -90,19 +90,7 @@ def make_for_gymnasium(plan: Config, env_id: str, **options: Any) -> Pipeline:
     return env
 
 
-def wrap(env: gymnasium.Env[Any, Any], *stages: Stage) -> Pipeline:
-    """Any Gymnasium environment under stages, as an ordinary wrapper that adds nothing to info.
-
-    Args:
-        env: An environment of Gymnasium or of old Gym.
-        *stages: From `envloom.stages`, or your own, innermost first.
-
-    Example:
-        env = envloom.wrap(gymnasium.make("CartPole-v1"), envloom.stages.Stack(3))
-    """
-    for stage in stages:
-        if not isinstance(stage, Stage):
-            raise ConfigError(f"{brief(stage)} is not a stage, such as envloom.stages.Gray().")
+def staged(env: gymnasium.Env[Any, Any], *stages: Stage) -> Pipeline:
     wrapped = Pipeline(GymSimulator(env), stages, scores=False)
     wrapped.spec = None  # the inner one would rebuild the environment without the stages
     return wrapped

@@ -9,14 +9,13 @@ from gymnasium.wrappers import TimeAwareObservation, TimeLimit
 from envloom.config.plan import Plan
 from envloom.core.dynamics import Dynamics, DynamicsSimulator
 from envloom.core.simulator import Simulator
-from envloom.core.stage import Role
 from envloom.core.team import TeamSimulator
 from envloom.core.wrappers import layers
 from envloom.env.pipeline import Pipeline
 from envloom.errors import RefusedOptionError
 from envloom.makers.specs import limit_of
-from envloom.stages import Limit
 from envloom.suites._pettingzoo import is_pettingzoo, simulator_of
+from envloom.suites._sources.factories import opener_of
 from envloom.suites.gym import SUITE as GYM
 from envloom.support.limits import NO_LIMIT
 
@@ -26,6 +25,8 @@ _OWN_LIMITS = ("max_cycles", "max_steps")
 
 
 def simulator_from(plan: Plan) -> Simulator:
+    if (open_source := opener_of(plan.factory, plan.limit_for_factory)) is not None:
+        return open_source(plan.recipe, 1, 1).plain
     settings: Any = plan.settings
     factory: Any = plan.factory
     if settings.keywords:
@@ -67,7 +68,7 @@ def task_of(simulator: Simulator) -> str | None:
 
 def fit_limit(simulator: Simulator, plan: Plan) -> None:
     """`max_episode_steps` replaces a factory's `TimeLimit`, as it does an id's, or is refused."""
-    frames = _frames_asked(plan) if plan.replaces_limit else None
+    frames = plan.limit_for_factory
     if frames is None:
         return
     if isinstance(simulator, DynamicsSimulator):
@@ -86,16 +87,6 @@ def fit_limit(simulator: Simulator, plan: Plan) -> None:
             f"What this factory makes ends its episodes after {limit} of its own steps, so a "
             "longer max_episode_steps would not hold. Set the limit inside the factory."
         )
-
-
-def _frames_asked(plan: Plan) -> int | None:
-    skip = 1
-    for stage in plan.stages:
-        if stage.role is Role.REPEAT:
-            skip *= stage.values().get("up_to") or stage.values().get("frames", 1)
-        elif isinstance(stage, Limit) and not stage.per_life:
-            return stage.steps * skip
-    return plan.settings.values()["time_limit"]  # type: ignore[no-any-return]
 
 
 def _lengthen(env: gymnasium.Env[Any, Any], frames: int) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from envloom.config.plan import Plan
 from envloom.core.team import Team, TeamSimulator
 from envloom.errors import RefusedOptionError
-from envloom.makers.env import build, require_suite, wrap
+from envloom.makers.env import build, require_suite, staged
 from envloom.stages.padding import Pad, PadAgents, flat_size
 from envloom.suites._pettingzoo.padding import own_numbers
 
@@ -78,7 +78,7 @@ def _with_padding(plan: Plan, pad: Pad) -> Plan:
     if plan.wrappers:  # which lie above the stages, and may change the spaces
 
         def padding(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
-            return wrap(env, pad)
+            return staged(env, pad)
 
         return dataclasses.replace(plan, wrappers=(*plan.wrappers, padding), changes=changes)
     return dataclasses.replace(plan, stages=(*plan.stages, pad), changes=changes)

@@ -29,6 +29,12 @@ def is_batched(plans: Sequence[Plan]) -> bool:
     return len(paths) == 1 and None not in paths
 
 
+def steps_together(plans: Sequence[Plan]) -> bool:
+    """Whether some of them run on an engine that cannot leave an environment at rest."""
+    distinct = {id(plan): plan for plan in plans}.values()
+    return any(plan.batched_path and plan.batched_path.own_mode for plan in distinct)
+
+
 class PlannedShards:
     def __init__(
         self,
@@ -55,7 +61,7 @@ class PlannedShards:
             logging.getLogger("envloom.hints").disabled = True
         plans = self._plans[start:stop]
         neighbours = plans if self._is_spread else self._plans
-        if len(plans) > _FEW_ROWS and is_batched(plans):
+        if len(plans) > _FEW_ROWS and is_batched(plans) and not steps_together(plans):
             weigh_batch(
                 lambda rows: PlannedShards([plans[0]] * rows, None, True)(0, rows), len(neighbours)
             )
@@ -94,6 +100,12 @@ class PlannedShards:
                 chain, stages = chain_of(plan, template), arranged_stages(plan, template)
                 if plan.wrappers or not all(map(is_agent_rewards, stages[len(chain.stages) :])):
                     in_python.update(places)
+                if plan.batched_path.own_mode and (in_python or audits):
+                    raise RefusedOptionError(
+                        f"{plan.name} steps all its environments at once, and record_video, audit "
+                        "and stages in Python take them one by one. With tuned=False, make_vec "
+                        "builds a vector for each environment."
+                    )
                 batches.append(Batch(chain, places))
                 if not _agrees(plan, batches[-1]):
                     return None

@@ -14,14 +14,15 @@ from envloom.config.plan import Plan
 from envloom.config.record import Destination
 from envloom.config.resolve import resolve
 from envloom.core.team import team_of
-from envloom.errors import ConfigError
+from envloom.errors import ConfigError, RefusedOptionError
 from envloom.makers.env import require_suite
 from envloom.makers.padding import padded
-from envloom.makers.shards import PlannedShards, is_batched
+from envloom.makers.shards import PlannedShards, is_batched, steps_together
 from envloom.makers.users_code import runs_users_code
 from envloom.multiagent.vector_env import TeamVectorEnv
 from envloom.records.monitor import Monitor
 from envloom.stages.compilable import leading_compilable
+from envloom.suites._sources.factories import is_batch_factory, is_live_vector
 from envloom.support import limits, system
 from envloom.support.values import Count, Natural, Positive, checked, choose
 from envloom.vector.engine import Engine
@@ -56,7 +57,8 @@ def make_vec(
     """A `gymnasium.vector.VectorEnv` of `num_envs` copies of a config, or of a list of configs.
 
     Args:
-        config: A name, mapping, file, plan or factory, as for `make`, or a list of them.
+        config: A name, mapping, file, plan or factory, as for `make`, or a list of them. A factory
+            may be the class of a `VectorEnv`, or of an environment in gymnax's interface.
         num_envs: How many environments. By default the length of the list.
         workers: How many processes; 0 steps in this one. By default one for each usable core.
         autoreset_mode: "NextStep", "SameStep" or "Disabled".
@@ -90,6 +92,8 @@ def make_vec(
         checked("start_timeout", Positive | None, start_timeout),
         checked("on_failure", Literal["raise", "restart"], on_failure),
     )
+    if any(is_live_vector(plan.factory) for plan in {id(plan): plan for plan in plans}.values()):
+        _require_one_batch(plans, bool(workers or address), bool(timeout or start_timeout), policy)
     video = destination.video if destination else None
     engine: Engine
     if address is not None:
@@ -113,6 +117,7 @@ def make_vec(
     kind = TeamVectorEnv if team else LoomVectorEnv
     envs = kind(engine, plans, _first_seeds(plans), mode, copy)
     envs.observation_mask, envs.action_mask = masks
+    envs.steps_together = envs.batched and steps_together(plans)
     if destination is not None:
         try:
             monitor = Monitor(destination, plans, team)
@@ -154,7 +159,8 @@ def _plans(
 
 def _with_factories_tasks(plans: list[Plan], engine: Engine) -> list[Plan]:
     """Each factory's plan, named by the task that it made, if that was the same in all its rows."""
-    if not any(plan.factory for plan in plans):
+    distinct = {id(plan): plan for plan in plans}.values()
+    if not any(plan.factory and not is_batch_factory(plan.factory) for plan in distinct):
         return plans
     try:
         tasks = engine.run("call", np.arange(len(plans)), "envloom_task", (), {})
@@ -170,6 +176,20 @@ def _with_factories_tasks(plans: list[Plan], engine: Engine) -> list[Plan]:
         if plan.factory and len(seen[key]) == 1
     }
     return [named.get(id(plan), plan) for plan in plans]
+
+
+def _require_one_batch(plans: list[Plan], moves: bool, is_timed: bool, policy: FaultPolicy) -> None:
+    if moves or is_timed or policy.on_failure == "restart":
+        raise RefusedOptionError(
+            "A live vector stays in this process, so it takes no workers, address, timeout or "
+            "on_failure. Give make_vec its class."
+        )
+    if any(plan is not plans[0] for plan in plans) or not plans[0].batched_path:
+        why = plans[0].path.removeprefix("plain: ") if not plans[0].batched_path else "a list"
+        raise RefusedOptionError(
+            f"A live vector is one batch, and cannot be taken apart ({why}). "
+            "Give make_vec its class."
+        )
 
 
 def _first_seeds(plans: Sequence[Plan]) -> list[int | None]:

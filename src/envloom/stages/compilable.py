@@ -67,6 +67,12 @@ def fits_lockstep(stages: Sequence[Stage]) -> bool:
     return True
 
 
+def passes_actions_on(stages: Sequence[Stage]) -> bool:
+    """Of stages that fit in lockstep: whether each step is one frame, with the agent's action."""
+    changing = known.ActionTable, known.RescaleActions, known.Repeat
+    return not any(isinstance(stage, changing) for stage in stages)
+
+
 def is_compilable_action(space: Space) -> bool:
     """A number, or a vector of them."""
     is_vector = len(space.shape or ()) == 1 and space.dtype != "float16"

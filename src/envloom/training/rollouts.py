@@ -55,6 +55,11 @@ class Rollout:
     """Of the games that finished, each with its `env`."""
     stopped: bool
     """Whether a callback asked to stop."""
+    _source_and_scorer: tuple[Any, Any] = (None, None)
+    """A user's vector or class, and the vector of envloom's above it. No copy has them."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_source_and_scorer"}
 
 
 def rollout(
@@ -69,31 +74,7 @@ def rollout(
     on_episode: Callable[[dict[str, Any]], object] | None = None,
     on_end: Callable[[Rollout], object] | None = None,
 ) -> Rollout:
-    """Step every environment `steps` times, in any autoreset mode.
-
-    A callback that returns False stops the rollout. The step under way is kept, its other
-    callbacks and `on_end` still run, and the arrays are shorter.
-
-    Args:
-        policy: From a batch of observations to a batch of actions. A dict that it returns
-            beside them, of arrays or tensors, is copied to NumPy and kept in `extras`.
-        envs: Any Gymnasium vector environment.
-        steps: How many steps each environment takes.
-        start: The previous rollout, or the observations from `reset`, `restore` or `load`.
-            Without it the environments are reset.
-        state: A recurrent policy's first state: anything that `copy.deepcopy` takes. The policy
-            is then called as `policy(observations, state, starts)`, and returns
-            `(actions, state)`. It carries over from the rollout given as `start`.
-        on_start: Called with the first observations.
-        on_step: Called after each step, with its index and the five values of `envs.step`.
-        on_episode: Called with the outcome of each whole game, and not for a lost life.
-        on_end: Called last, with the rollout.
-
-    Example:
-        with envloom.make_vec("CartPole-v1", 4, seed=0) as envs:
-            batch = envloom.rollout(lambda x: (x[:, 2] > 0).astype(int), envs, 128)
-        print(batch.rewards[batch.valid].sum(), batch.outcomes)
-    """
+    """`envloom.rollout`, which describes the arguments, on a vector as it stands."""
     mode = autoreset_mode_of(envs)
     steps = checked("steps", Count, steps)
     callbacks = {"start": on_start, "step": on_step, "episode": on_episode, "end": on_end}

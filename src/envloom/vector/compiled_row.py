@@ -186,11 +186,6 @@ class Batch:
             dtype, place = fields[key]
             entry[:] = rows.offset(dynamics, dynamics.attribute_of(key)), place, dtype.itemsize
 
-    def serve(self) -> np.ndarray:
-        """Let a lockstep engine play, and give the rows that were waiting for it."""
-        assert self.exchange is not None
-        return self.places[self.exchange.serve()]  # type: ignore[no-any-return]
-
     def cause(self, error: BaseException, at: int) -> BaseException:
         return self._rows.cause(error, int(self.places.searchsorted(at)))
 

@@ -18,11 +18,13 @@ from envloom.core.batched_path import NeedsPlainPathError
 from envloom.core.simulator import ResetOptions, Simulator
 from envloom.core.stand_in import StandIn
 from envloom.env.pipeline import Pipeline
+from envloom.errors import UnsupportedError
 from envloom.vector.audit import Audit
 from envloom.vector.buffers import ALL, StepBuffers
 from envloom.vector.compiled_infos import CompiledInfos
 from envloom.vector.compiled_row import COPIED, Batch
 from envloom.vector.infos import InfoColumn
+from envloom.vector.lockstep import Engines
 from envloom.vector.plain_row import PlainRow
 from envloom.vector.row import RESET, SEEDED_RESET, STEP
 from envloom.vector.shard import Seeds, Shard, Timings, spec_of
@@ -87,7 +89,10 @@ class CompiledShard(Shard):
         self._compiled_rows = self._is_compiled.nonzero()[0]
         self._all_tasks = self._tasks[self._compiled_rows]
         self._all_tasks_address = self._all_tasks.ctypes.data
-        self._engines = [batch for batch in self._batches if batch.exchange is not None]
+        self._engines = None
+        if self._batches[0].exchange is not None:
+            self._engines = Engines(self._batches, buffers, mode, self._due)
+            self._threads = self._engines.threads_for_rows(self._threads)
         self.overlaps = not (self._plain_rows or self._engines)
         is_large = buffers.observations[0].nbytes >= _BYTES_WORTH_HANDING_OVER
         self._hands_over = is_large and len(buffers.observations) == 1 and not self._plain_rows
@@ -154,6 +159,8 @@ class CompiledShard(Shard):
         if not self.batched:
             return super()._advance(rows, index)
         buffers, started, copy = self.buffers, perf_counter(), None
+        if self._engines is not None:
+            self._engines.begin(index is ALL and not (self._plain_rows or self._has_lost))
         if index is not ALL:
             compiled = rows[self._is_compiled[rows]]
             self._run(self._tasks[compiled], compiled)
@@ -170,7 +177,7 @@ class CompiledShard(Shard):
             self._run(self._all_tasks, compiled, self._all_tasks_address)
         buffers.handed_over = copy
         self.timings.simulator += perf_counter() - started
-        columns = self._infos.columns(compiled)
+        columns = self._columns(compiled)
         if len(compiled) < len(rows):
             others = rows[~self._is_compiled[rows]]
             columns += super()._advance(others, others)
@@ -193,10 +200,12 @@ class CompiledShard(Shard):
         tasks = self._tasks[compiled]
         tasks[:, TASK] = [RESET if seed is None else SEEDED_RESET for seed in given[is_compiled]]
         self._cursor[0], self._has_begun[rows] = -1, True
+        if self._engines is not None:
+            self._engines.begin(False)
         self._run(tasks, compiled)
         self.timings.resets += (seconds := perf_counter() - started)
         self._seconds += seconds
-        columns = self._infos.columns(compiled)
+        columns = self._columns(compiled)
         columns += super()._begin(others, given[~is_compiled].tolist(), options)
         if self._audit is not None and rows[0] == 0:
             if is_unrepeatable:
@@ -204,6 +213,9 @@ class CompiledShard(Shard):
             else:
                 self._audit.begin(given[0], options, columns)
         return columns
+
+    def _columns(self, rows: np.ndarray) -> list[InfoColumn]:
+        return self._infos.columns(rows) if self._engines is None else self._engines.columns()
 
     def _run(self, tasks: np.ndarray, rows: np.ndarray, address: int = 0) -> None:
         assert self._crew is not None
@@ -214,9 +226,8 @@ class CompiledShard(Shard):
                 at = self._cursor[0] = int(rows[self._crew.failed])
                 batch = next(batch for batch in self._batches if at in batch.places)
                 raise batch.cause(error, at) from None
-            if not self._engines:
+            if self._engines is None or (waiting := self._engines.serve()) is None:
                 return
-            waiting = np.concatenate([batch.serve() for batch in self._engines])
             tasks, rows, address = tasks[rows.searchsorted(waiting)], waiting, 0
 
     def _load(self, rows: list[int], states: list[Any], simulator_only: bool) -> None:
@@ -246,6 +257,8 @@ class CompiledShard(Shard):
 
     def _move_to_plain_path(self, needed: str) -> None:
         """The results stay the same. If this fails, the rows stay as they are."""
+        if not all(simulator.has_twin for simulator in self._simulators):
+            raise UnsupportedError(f"This engine is one batch, and cannot give {needed}.")
         started = perf_counter()
         with contextlib.ExitStack() as on_error:
             rows = self.all_rows.tolist()

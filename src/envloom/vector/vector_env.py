@@ -14,7 +14,14 @@ from envloom.core.actions import ActionChecker
 from envloom.core.seeding import seeds_per_env
 from envloom.core.spaces import Space
 from envloom.env.snapshot import Snapshot
-from envloom.errors import ActionError, ConfigError, EnvloomError, OrderError, brief
+from envloom.errors import (
+    ActionError,
+    ConfigError,
+    EnvloomError,
+    OrderError,
+    RefusedOptionError,
+    brief,
+)
 from envloom.support.files import FilePath
 from envloom.support.values import Count, checked
 from envloom.vector.engine import Engine
@@ -43,6 +50,10 @@ class LoomVectorEnv(VectorEnv[Any, Any, np.ndarray], Exclusive):
     observation_mask: np.ndarray | None = None
     action_mask: np.ndarray | None = None
     """With `pad=True`, a row of booleans for each environment: which numbers are its own."""
+    steps_together = False
+    """Whether its engine cannot leave some environments at rest."""
+    wrapped: VectorEnv[Any, Any, Any] | None = None
+    """The vector that `wrap` was given, which closes with this one."""
 
     def __init__(
         self,
@@ -161,7 +172,7 @@ class LoomVectorEnv(VectorEnv[Any, Any, np.ndarray], Exclusive):
 
         observations, rewards, terminated, truncated, info = envs.step([1, 0], env_ids=[2, 5])
         """
-        return self._stepper.step(actions, None if env_ids is None else self._checked_ids(env_ids))
+        return self._stepper.step(actions, None if env_ids is None else self._moving_ids(env_ids))
 
     def groups(self, count: int) -> list[np.ndarray]:
         """Ids for `send`, in `count` groups that each spread over all workers."""
@@ -175,7 +186,7 @@ class LoomVectorEnv(VectorEnv[Any, Any, np.ndarray], Exclusive):
         """Begin a step of `env_ids`, or of all, and return at once. They form one group."""
         if self._batched or self._engine.is_inline:  # whose rows are all done together
             self._stepper.answers_singly = False
-        self._stepper.send(actions, None if env_ids is None else self._checked_ids(env_ids))
+        self._stepper.send(actions, None if env_ids is None else self._moving_ids(env_ids))
 
     @exclusive
     def recv(self, first_ready: bool = False, *, batch_size: int | None = None) -> StepResult:
@@ -305,6 +316,8 @@ class LoomVectorEnv(VectorEnv[Any, Any, np.ndarray], Exclusive):
                 self._close()
             finally:
                 held_signals.uninstall()
+                if self.wrapped is not None:
+                    self.wrapped.close()
 
     def __enter__(self) -> Self:
         return self
@@ -323,6 +336,14 @@ class LoomVectorEnv(VectorEnv[Any, Any, np.ndarray], Exclusive):
     def _run(self, command: str, rows: np.ndarray | None = None, *arguments: Any) -> list[Any]:
         self._stepper.settle()
         return self._engine.run(command, rows, *arguments)
+
+    def _moving_ids(self, env_ids: ArrayLike) -> np.ndarray:
+        ids = self._checked_ids(env_ids)
+        if self.steps_together and len(ids) < self.num_envs:
+            raise RefusedOptionError(
+                f"{self.plans[0].name} steps all its environments at once, so it takes no env_ids."
+            )
+        return ids
 
     def _checked_ids(self, env_ids: ArrayLike) -> np.ndarray:
         ids = np.array(env_ids)

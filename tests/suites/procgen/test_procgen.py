@@ -140,7 +140,7 @@ def test_a_timeout_is_truncated_and_shows_its_own_game():
     ],
 )
 def test_conformance(game, options, is_batched):
-    assert (envloom.describe(f"procgen/{game}", **options).native_path is not None) == is_batched
+    assert (envloom.describe(f"procgen/{game}", **options).batched_path is not None) == is_batched
     check(f"procgen/{game}", steps=24, workers=[0], **options)
 
 

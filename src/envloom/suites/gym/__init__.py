@@ -16,7 +16,7 @@ from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Settings
 from envloom.errors import ConfigError, RefusedOptionError, brief, unknown
 from envloom.suites._mujoco.observing import Cameras, Kinds, ObservingSuite, entries_of
-from envloom.suites.gym import families, packages
+from envloom.suites.gym import families, packages, vector_ids
 from envloom.suites.gym.ale_ids import ale_keywords, is_ale
 from envloom.suites.gym.batched_paths import has_compiled_step, path_of
 from envloom.suites.gym.layers import prepared
@@ -94,7 +94,7 @@ class Gym(ObservingSuite):
         raise unknown("Gymnasium id", task, self.tasks(), "`envloom list gym` prints them.")
 
     def extra_options(self, task: str) -> Sequence[str]:
-        return list(_constructor(task).parameters) if task else ()
+        return [*_constructor(task).parameters, vector_ids.KEYWORD] if task else ()
 
     def takes_any_option(self, task: str) -> bool:
         # Gymnasium's own environments only hand their **kwargs on to a base class.
@@ -123,6 +123,13 @@ class Gym(ObservingSuite):
             if checked("max_episode_steps", EpisodeSteps, options.get("max_episode_steps", 1)) < 0:
                 super().configure(task, settings, options)
             return settings.replace(keywords=keywords)  # type: ignore[no-any-return]
+        if (mode := keywords.pop(vector_ids.KEYWORD, None)) is not None:
+            keywords[vector_ids.KEYWORD] = vector_ids.checked_mode(task, mode)
+        elif gymnasium.registry[task].entry_point is None:
+            raise ConfigError(
+                f"{task} is registered only as a vector. Name one of its environments, or pass "
+                "vectorization_mode='vector_entry_point'."
+            )
         if is_ale(gymnasium.registry[task]):
             keywords |= ale_keywords(options, given)
         keywords = _constructor(task).fitted(keywords)
@@ -154,6 +161,8 @@ class Gym(ObservingSuite):
 
     def simulator(self, recipe: Recipe) -> Simulator:
         settings = recipe.settings
+        if vector_ids.KEYWORD in settings.keywords:
+            return vector_ids.open_id(recipe, 1, 1).plain
         keywords = dict(settings.keywords)
         if settings.pixels or recipe.render_mode:
             keywords["render_mode"] = recipe.render_mode or "rgb_array"
@@ -180,7 +189,14 @@ class Gym(ObservingSuite):
         return simulator
 
     def batched(self, recipe: Recipe) -> BatchedPath | str | None:
+        if recipe.task and vector_ids.KEYWORD in recipe.settings.keywords:
+            return vector_ids.vector_path(recipe)
         return path_of(recipe, self.simulator)
+
+    def note(self, recipe: Recipe) -> str | None:
+        if recipe.task not in vector_ids.ENVPOOL_TWINS:
+            return None
+        return f"envpool/{recipe.task} is several times as fast, but plays other episodes."
 
     def adopt(self, env: Any, settings: GymSettings, given: Any) -> Simulator:
         """The simulator for an environment that is already built, from a factory or keywords."""
@@ -193,9 +209,7 @@ class Gym(ObservingSuite):
 
 def _constructor(task: str) -> Constructor:
     spec = gymnasium.registry[task]
-    creator: Any = spec.entry_point
-    if creator is None:
-        raise ConfigError(f"{task} is registered only as a vector. Name one of its environments.")
+    creator: Any = spec.entry_point or spec.vector_entry_point
     with families.loading(spec):
         creator = load_env_creator(creator) if isinstance(creator, str) else creator
     return Constructor.of(creator, {"disable_env_checker": False, **spec.kwargs})

@@ -8,14 +8,16 @@ import dataclasses
 import hashlib
 import operator
 import secrets
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import envpool
 import numpy as np
 from gymnasium import spaces
 
+from envloom.core.lockstep import Asked, Played
 from envloom.errors import SnapshotError
+from envloom.suites._sources.pools import Pools, Slot
 from envloom.suites.procgen.settings import LEVELS, ProcgenSettings
 
 SIDE = 64
@@ -52,22 +54,6 @@ def envpool_arguments(
     return name, options
 
 
-class Frames(NamedTuple):
-    """What a step or reset gave, with an entry for each of the rows that it was for."""
-
-    screens: np.ndarray
-    rewards: np.ndarray
-    terminated: np.ndarray
-    truncated: np.ndarray
-    levels: np.ndarray
-    completed: np.ndarray
-
-
-class _PoolSlot(NamedTuple):
-    pool: Any
-    place: int
-
-
 @dataclasses.dataclass
 class _History:
     """All that a row's state follows from."""
@@ -101,33 +87,32 @@ class Games:
         self._threads = threads
         self._id, self._options = envpool_arguments(game, settings, channels_first=False)
         self._histories = [_History(secrets.randbits(128)) for _ in range(size)]
-        self._slots: dict[int, _PoolSlot] = {}
-        self._next_slots: dict[int, _PoolSlot] = {}
-        self._all_rows = list(range(size))
-        self._only_pool: Any = None
-        """The pool that holds every row at its own place, as it does after a seeded reset."""
+        self._pools = Pools(size)
+        self._next_slots: dict[int, Slot] = {}
         self._new_slots([0])  # loads the sprites, which takes seconds, before any deadline runs
 
-    def reset(self, rows: list[int], seeds: Sequence[int | None]) -> Frames:
-        histories = self._histories
-        for row, seed in zip(rows, seeds, strict=True):
-            if seed is not None:
-                histories[row] = _History(seed)
+    def play(self, asked: Asked) -> list[Played]:
+        """The engine does not check actions, and a wrong one can crash it."""
+        histories, rows, starts = self._histories, asked.rows, asked.starts
+        starting = rows[starts].tolist()
+        for row, action in zip(
+            rows[~starts].tolist(), asked.actions[~starts].tolist(), strict=True
+        ):
+            histories[row].actions.append(action)
+        has_moved = False
+        for row in starting:
+            if row in asked.seeds:
+                histories[row] = _History(asked.seeds[row])
             elif histories[row].games and histories[row].games % LEVELS_A_STREAM == 0:
                 self._move_on(row)
             histories[row].begin_game()
-        self._move_to_new_pool([row for row in rows if histories[row].games == 1])
-        frames = self._run(rows, None)
-        if self._only_pool is None:
+            has_moved |= (histories[row].games - 1) % LEVELS_A_STREAM == 0
+        if has_moved:
+            self._move_to_new_pool([row for row in starting if histories[row].games == 1])
+        parts = self._run(rows, asked.actions, starts)
+        if has_moved:
             self._merge_pools()
-        return frames
-
-    def step(self, rows: list[int], actions: np.ndarray) -> Frames:
-        """The engine does not check `actions`, and a wrong one can crash it."""
-        histories = self._histories
-        for row, action in zip(rows, actions.tolist(), strict=True):
-            histories[row].actions.append(action)
-        return self._run(rows, actions)
+        return parts
 
     def save(self, row: int, screen: np.ndarray) -> dict[str, Any]:
         history = self._histories[row]
@@ -151,9 +136,8 @@ class Games:
         return hashlib.sha256(screen.tobytes()).hexdigest()
 
     def close(self) -> None:
-        self._slots.clear()
+        self._pools.close()
         self._next_slots.clear()
-        self._only_pool = None
 
     def _replay(self, rows: list[int]) -> dict[int, np.ndarray]:
         """Move the rows to one new pool, play their histories there, and give their screens."""
@@ -161,21 +145,17 @@ class Games:
         scripts = [_script(self._histories[row]) for row in rows]
         screens: dict[int, np.ndarray] = {}
         for at in range(max(map(len, scripts))):
-            for resets in (True, False):
-                due = {
-                    row: script[at]
-                    for row, script in zip(rows, scripts, strict=True)
-                    if at < len(script) and (script[at] is None) == resets
-                }
-                if due:
-                    frames = self._run(list(due), None if resets else np.array([*due.values()]))
-                    screens.update(zip(due, frames.screens, strict=True))
+            due = {row: one[at] for row, one in zip(rows, scripts, strict=True) if at < len(one)}
+            starts = np.array([action is None for action in due.values()])
+            actions = np.array([action or 0 for action in due.values()])
+            for played in self._run(np.array([*due]), actions, starts):
+                screens.update(zip(played.rows.tolist(), played.observations[0], strict=True))
         return screens
 
     def _merge_pools(self) -> None:
         """Each pool has threads and costs a call a step. Merge the quickest to replay."""
         pools: dict[int, list[int]] = {}
-        for row, slot in self._slots.items():
+        for row, slot in self._pools.slots.items():
             pools.setdefault(id(slot.pool), []).append(row)
         if len(pools) > _MOST_POOLS:
             histories = self._histories
@@ -184,7 +164,7 @@ class Games:
             )
             self._replay(sorted(row for rows in ranked[: -_MOST_POOLS // 2] for row in rows))
 
-    def _new_slots(self, streams: list[int]) -> list[_PoolSlot]:
+    def _new_slots(self, streams: list[int]) -> list[Slot]:
         count = len(streams)
         pool = envpool.make_gymnasium(
             self._id,
@@ -193,7 +173,7 @@ class Games:
             seed=streams,
             **self._options,
         )
-        return [_PoolSlot(pool, place) for place in range(count)]
+        return [Slot(pool, place) for place in range(count)]
 
     def _move_to_new_pool(self, rows: list[int]) -> None:
         """To the start of the stream of each row's current game."""
@@ -201,60 +181,32 @@ class Games:
             return
         histories = [self._histories[row] for row in rows]
         slots = self._new_slots([past.stream(past.games - 1) for past in histories])
-        self._slots.update(zip(rows, slots, strict=True))
-        self._only_pool = slots[0].pool if rows == self._all_rows else None
-        for row in rows:
+        for row, slot in zip(rows, slots, strict=True):
+            self._pools.move(row, slot)
             self._next_slots.pop(row, None)
 
     def _move_on(self, row: int) -> None:
         """Rows reach the ends of their streams one by one, but share the pool of their next."""
         if row not in self._next_slots:
-            rows = sorted(self._slots.keys() - self._next_slots.keys())
+            rows = sorted(self._pools.slots.keys() - self._next_slots.keys())
             histories = [self._histories[other] for other in rows]
             streams = [past.stream(past.games - 1 + LEVELS_A_STREAM) for past in histories]
             self._next_slots.update(zip(rows, self._new_slots(streams), strict=True))
-        self._slots[row] = self._next_slots.pop(row)
-        self._only_pool = None
+        self._pools.move(row, self._next_slots.pop(row))
 
-    def _run(self, rows: list[int], actions: np.ndarray | None) -> Frames:
-        if self._only_pool is not None:
-            return _ask(self._only_pool, rows, actions)()
-        groups: dict[int, list[int]] = {}
-        slots = [self._slots[row] for row in rows]
-        for at, slot in enumerate(slots):
-            groups.setdefault(id(slot.pool), []).append(at)
-        answers = [
-            _ask(
-                slots[group[0]].pool,
-                [slots[at].place for at in group],
-                None if actions is None else actions[group],
-            )
-            for group in groups.values()
-        ]
-        parts = [answer() for answer in answers]
-        if len(parts) == 1:
-            return parts[0]
-        order = np.argsort([at for group in groups.values() for at in group])
-        return Frames(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
-
-
-def _ask(pool: Any, places: list[int], actions: np.ndarray | None) -> Callable[[], Frames]:
-    """A step runs until its answer is called for, so that several pools work at once."""
-    ids = np.array(places, np.int32)
-    if actions is None:
-        screens, info = pool.reset(ids)
-        no = np.zeros(len(ids), bool)
-        return lambda: Frames(screens, np.zeros(len(ids)), no, no, info["level_seed"], no)
-    pool.send(actions, ids)
-    return lambda: _stepped(pool)
-
-
-def _stepped(pool: Any) -> Frames:
-    screens, rewards, terminated, truncated, info = pool.recv()
-    completed = info["prev_level_complete"] != 0
-    # EnvPool calls a level that is won on its last step only a timeout.
-    ended = terminated | (truncated & completed)
-    return Frames(screens, rewards, ended, truncated, info["level_seed"], completed)
+    def _run(self, rows: np.ndarray, actions: np.ndarray, starts: np.ndarray) -> list[Played]:
+        parts = []
+        for answer in self._pools.play(rows, actions, starts):
+            completed = (answer.info["prev_level_complete"] != 0) & ~answer.starts
+            infos = {
+                "level_seed": answer.info["level_seed"].astype(np.int64),
+                "level_complete": completed,
+            }
+            # EnvPool calls a level that is won on its last step only a timeout.
+            ended = answer.terminated | (answer.truncated & completed)
+            screens, truncated = [answer.observations], answer.truncated
+            parts.append(Played(answer.rows, screens, infos, answer.rewards, ended, truncated))
+        return parts
 
 
 def _history(state: Any) -> _History:

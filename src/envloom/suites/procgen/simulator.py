@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium.utils import seeding
 
+from envloom.core.lockstep import Played, asked_of_one, entry_of
 from envloom.core.seeding import generator_from_state
 from envloom.core.simulator import ResetOptions, Simulator, Transition
 from envloom.core.suite import Recipe
 from envloom.errors import ActionError
-from envloom.suites.procgen.games import METADATA, NOOP, Frames, Games, action_space, screen_space
+from envloom.suites.procgen.games import METADATA, NOOP, Games, action_space, screen_space
 
 
 class ProcgenSimulator(Simulator):
@@ -29,21 +30,20 @@ class ProcgenSimulator(Simulator):
     def reset(self, seed: int | None, options: ResetOptions) -> None:
         if seed is not None:
             self.rng = seeding.np_random(seed)[0]
-        self._show(self._games.reset([0], [seed]))
+        self._show(*self._games.play(asked_of_one(0, NOOP, True, seed, options)))
 
     def step(self, action: Any) -> Transition:
         if any(self._end):
             return 0.0, *self._end  # the engine would begin another game unasked
         if not 0 <= action < self.action_space.n:  # type: ignore[attr-defined]
             raise ActionError(f"The action {action} is not in {self.action_space}.")
-        frames = self._games.step([0], np.array([action], np.int32))
-        self._show(frames)
-        return frames.rewards.item(), *self._end
+        (played,) = self._games.play(asked_of_one(0, action, False))
+        self._show(played)
+        return played.rewards.item(), *self._end
 
-    def _show(self, frames: Frames) -> None:
-        self.screen = frames.screens[0]
-        self._end = frames.terminated.item(), frames.truncated.item()
-        self._info = {"level_seed": frames.levels.item(), "level_complete": frames.completed.item()}
+    def _show(self, played: Played) -> None:
+        self.screen, self._info = played.observations[0][0], entry_of(played.infos, 0)
+        self._end = played.terminated.item(), played.truncated.item()
 
     def observe(self) -> Any:
         return self.screen

@@ -4,14 +4,14 @@ The call is a loop over rows. `jax.vmap` takes half the time, but rounds some po
 """
 
 import collections
+import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from envloom.core.lockstep import Lockstep, Played
-from envloom.core.simulator import ResetOptions
+from envloom.core.lockstep import Asked, Lockstep, Played, Shown
 from envloom.core.spaces import split
 from envloom.core.suite import Recipe
 from envloom.core.team import ACTION_MASK, ALIVE, OBSERVATION, STATE
@@ -108,9 +108,6 @@ class SmaxBatch(Lockstep):
     def __init__(self, recipe: Recipe, size: int) -> None:
         self.plain = SmaxBattle(recipe.task, recipe.settings.keywords, recipe.render_mode)
         self._allies = len(self.plain.team.agents)
-        self.info_keys = {}
-        self.outcome_keys = {"won": False, "dead_allies": 0, "dead_enemies": 0}
-        self.outcome_keys["agent_scores"] = np.zeros(self._allies)
         # Each capacity takes seconds to compile, and rows that are not listed take no time.
         capacity = max(_LEAST_CAPACITY, 1 << (size - 1).bit_length())
         self._mapped = _mapped(self.plain.map, capacity)
@@ -120,15 +117,17 @@ class SmaxBatch(Lockstep):
         self._scores = np.zeros(capacity)
         self._generators = RowGenerators(size)
 
-    def reset(self, rows: np.ndarray, seeds: list[int | None], options: ResetOptions) -> Played:
-        for row, seed in zip(rows.tolist(), seeds, strict=True):
-            if seed is not None:
-                self._generators[row] = np.random.default_rng(seed)
-        self._scores[rows] = 0
-        self._run(self._mapped.reset, rows)
-        return self._played(rows)
+    def play(self, asked: Asked) -> Iterator[Played]:
+        for row, seed in asked.seeds.items():
+            self._generators[row] = np.random.default_rng(seed)
+        if len(starting := asked.rows[asked.starts]):
+            self._scores[starting] = 0
+            self._run(self._mapped.reset, starting)
+            yield self._played(starting)
+        if len(starting) < len(asked.rows):
+            yield self._step(asked.rows[~asked.starts], asked.actions[~asked.starts])
 
-    def step(self, rows: np.ndarray, actions: np.ndarray) -> Played:
+    def _step(self, rows: np.ndarray, actions: np.ndarray) -> Played:
         self._table.actions[rows] = actions
         self._run(self._mapped.step, rows)
         *_, rewards, has_ended = self._table.shown
@@ -137,7 +136,7 @@ class SmaxBatch(Lockstep):
         is_decided: Any = ~(allies.any(1) & enemies.any(1))
         return self._played(rows, rewards, is_decided, has_ended[rows] & ~is_decided)
 
-    def show(self, row: int, last: Played) -> None:
+    def show(self, row: int, last: Shown) -> None:
         plain, seen = self.plain, self._observations(row)
         plain.world = jax.tree.map(lambda leaf: leaf[row].copy(), self._table.world)
         plain.show(seen[OBSERVATION], seen[ACTION_MASK], seen[ALIVE], seen[STATE])
@@ -155,14 +154,14 @@ class SmaxBatch(Lockstep):
 
     def _played(self, rows: np.ndarray, *transitions: Any) -> Played:
         allies, enemies = self._alive(rows)
-        values = {
+        outcomes = {
             "won": allies.any(1) & ~enemies.any(1),
             "dead_allies": (~allies).sum(1),
             "dead_enemies": (~enemies).sum(1),
-            "agent_scores": self._scores[rows, None],
+            "agent_scores": self._scores[rows, None].repeat(self._allies, 1),
         }
         parts = split(self.plain.observation_space, self._observations(rows))
-        return Played(parts, values, *transitions)
+        return dataclasses.replace(Played(rows, parts, {}, *transitions), outcomes=outcomes)
 
     def _run(self, call: Callable[..., Any], rows: np.ndarray) -> None:
         table = self._table

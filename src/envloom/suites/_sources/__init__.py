@@ -1,0 +1,1 @@
+"""Environments that are batched already: EnvPool, JAX, and Gymnasium's vectors."""
