@@ -77,6 +77,7 @@ nav:
       - stages.md
       - vector.md
       - batched.md
+      - sources.md
       - snapshots.md
       - multiagent.md
   - Experiments:

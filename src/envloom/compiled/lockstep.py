@@ -207,6 +207,9 @@ class LockstepSimulator(StandIn):
         self.exchange.seeds.pop(row, None)
         self.exchange.take(self.engine.load(row, state))
 
+    def set_parameter(self, name: str, value: Any) -> bool:
+        return self.engine.set_parameter(self.dynamics.row, name, value)
+
     def from_first_release(self, state: Any, frames: int) -> Any:
         return self.engine.from_first_release(state, frames)  # type: ignore[attr-defined]
 

@@ -84,6 +84,10 @@ class Lockstep(abc.ABC):
     @abc.abstractmethod
     def load(self, row: int, state: Any) -> Played: ...
 
+    def set_parameter(self, row: int, name: str, value: Any) -> bool:
+        """Whether the row has taken this attribute of the plain environment, into its state."""
+        return False
+
     def finish_loading(self) -> None:  # noqa: B027 (few engines need it)
         """For work that is faster on all loaded rows at once."""
 

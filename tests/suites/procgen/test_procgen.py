@@ -240,3 +240,27 @@ def test_rows_that_are_seeded_one_by_one_share_few_threads_and_play_the_same():
     results, new_threads = play(True)
     assert new_threads <= 14
     assert_same(results, play(False)[0])
+
+
+@pytest.mark.parametrize("tuned", [True, False])
+def test_the_next_level_can_be_chosen_and_a_snapshot_keeps_the_choice(tuned):
+    options = {"max_episode_steps": 3, "workers": 0, "autoreset_mode": "SameStep"}
+    with envloom.make("procgen/dodgeball", start_level=77, num_levels=1) as alone:
+        expected = [alone.reset()[0], alone.step(9)[0], alone.step(1)[0]]
+    with envloom.make_vec("procgen/dodgeball", 2, tuned=tuned, **options) as envs:
+        envs.reset(seed=0)
+        envs.set_attr("next_level_seed", [None, 77])
+        assert envs.get_attr("next_level_seed") == (None, 77)
+        pending = envs.snapshot()
+        for _ in range(2):
+            seen, *_, info = [envs.step([7, 7]) for _ in range(3)][-1]
+            assert (info["level_seed"] == 77).tolist() == [False, True]
+            np.testing.assert_array_equal([seen[1], envs.step([9, 9])[0][1]], expected[:2])
+            envs.restore(envs.snapshot())
+            np.testing.assert_array_equal(envs.step([1, 1])[0][1], expected[2])
+            assert envs.get_attr("next_level_seed") == (None, None)
+            assert envs.step([1, 1])[4]["level_seed"][1] != 77
+            envs.restore(pending)
+        assert envs.batched == tuned
+        with pytest.raises(ValueError, match="next_level_seed"):
+            envs.set_attr("next_level_seed", 2**31)

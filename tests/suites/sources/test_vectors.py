@@ -157,7 +157,8 @@ def test_a_run_folder_goes_on_with_another_vector_of_the_same_kind(tmp_path):
         with envloom.wrap(live, record=tmp_path) as envs:
             envloom.rollout(lambda seen: np.zeros(3, int), envs, 15)
         assert live.closed
-    assert len((tmp_path / "episodes.csv").read_text().splitlines()) == 1 + 6
+    rows = [row for path in tmp_path.glob("*.monitor.csv") for row in path.read_text().splitlines()]
+    assert sum(row[0].isdigit() for row in rows) == 6
 
 
 def test_what_a_vector_cannot_do_is_refused():

@@ -8,7 +8,7 @@ from gymnasium.utils import seeding
 from envloom.core.lockstep import Asked, Lockstep, Played, Shown
 from envloom.core.seeding import generator_from_state
 from envloom.core.suite import Recipe
-from envloom.suites.procgen.games import Games
+from envloom.suites.procgen.games import NEXT_LEVEL, Games
 from envloom.suites.procgen.simulator import ProcgenSimulator
 
 
@@ -32,6 +32,12 @@ class ProcgenBatch(Lockstep):
 
     def show(self, row: int, last: Shown) -> None:
         self.plain.screen, self.plain.rng = last.observations[0], self._generators[row]
+        self.plain.games.choose_next_level(0, self._games.next_level(row))
+
+    def set_parameter(self, row: int, name: str, value: Any) -> bool:
+        if name == NEXT_LEVEL:
+            self._games.choose_next_level(row, value)
+        return name == NEXT_LEVEL
 
     def save(self, row: int, last: Shown) -> Any:
         self.finish_loading()

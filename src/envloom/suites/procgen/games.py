@@ -9,16 +9,18 @@ import hashlib
 import operator
 import secrets
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import envpool
 import numpy as np
 from gymnasium import spaces
+from pydantic import Field
 
 from envloom.core.lockstep import Asked, Played
-from envloom.errors import SnapshotError
+from envloom.errors import RefusedOptionError, SnapshotError
 from envloom.suites._sources.pools import Pools, Slot
 from envloom.suites.procgen.settings import LEVELS, ProcgenSettings
+from envloom.support.values import Natural, checked
 
 SIDE = 64
 NOOP = 4
@@ -26,6 +28,9 @@ METADATA = {"render_modes": ["rgb_array"], "render_fps": 15}
 LEVELS_A_STREAM = 128
 """A restore must generate its stream's earlier levels, so streams are kept short."""
 
+NEXT_LEVEL = "next_level_seed"
+
+_Level = Annotated[Natural, Field(lt=LEVELS)] | None
 _MOST_POOLS = 6
 _ACTIONS = 15
 _MOVES = frozenset(range(9)) - {NOOP}
@@ -64,6 +69,9 @@ class _History:
     heading: int | None = None
     """The last move of earlier games in this stream, in whose direction dodgeball throws."""
     actions: bytearray = dataclasses.field(default_factory=bytearray)
+    level: int | None = None
+    next_level: int | None = None
+    """Where the user has chosen that of this game, and of the next."""
 
     def stream(self, game: int) -> int:
         """The first one is the seed itself where that fits, so its levels are EnvPool's."""
@@ -76,8 +84,12 @@ class _History:
     def begin_game(self) -> None:
         moves = (action for action in reversed(self.actions) if action in _MOVES)
         self.heading = next(moves, self.heading) if self.games % LEVELS_A_STREAM else None
-        self.games += 1
-        self.actions = bytearray()
+        self.actions, self.level, self.next_level = bytearray(), self.next_level, None
+        if self.level is None:
+            self.games += 1
+        else:  # it takes the place of the rest of the stream
+            self.games = -(-max(self.games, 1) // LEVELS_A_STREAM) * LEVELS_A_STREAM
+            self.heading = None
 
 
 class Games:
@@ -87,7 +99,7 @@ class Games:
         self._threads = threads
         self._id, self._options = envpool_arguments(game, settings, channels_first=False)
         self._histories = [_History(secrets.randbits(128)) for _ in range(size)]
-        self._pools = Pools(size)
+        self._pools, self._pools_made = Pools(size), 0
         self._next_slots: dict[int, Slot] = {}
         self._new_slots([0])  # loads the sprites, which takes seconds, before any deadline runs
 
@@ -99,20 +111,28 @@ class Games:
             rows[~starts].tolist(), asked.actions[~starts].tolist(), strict=True
         ):
             histories[row].actions.append(action)
-        has_moved = False
+        pools_before, newcomers = self._pools_made, []
         for row in starting:
             if row in asked.seeds:
                 histories[row] = _History(asked.seeds[row])
-            elif histories[row].games and histories[row].games % LEVELS_A_STREAM == 0:
+            if not histories[row].games or histories[row].next_level is not None:
+                newcomers.append(row)
+            elif histories[row].games % LEVELS_A_STREAM == 0:
                 self._move_on(row)
             histories[row].begin_game()
-            has_moved |= (histories[row].games - 1) % LEVELS_A_STREAM == 0
-        if has_moved:
-            self._move_to_new_pool([row for row in starting if histories[row].games == 1])
+        self._move_to_new_pool(newcomers)
         parts = self._run(rows, asked.actions, starts)
-        if has_moved:
+        if self._pools_made > pools_before:
             self._merge_pools()
         return parts
+
+    def next_level(self, row: int) -> int | None:
+        return self._histories[row].next_level
+
+    def choose_next_level(self, row: int, level: Any) -> None:
+        if level is not None and "Exploration" in self._id:
+            raise RefusedOptionError(f"Exploration is one fixed level, so it has no {NEXT_LEVEL}.")
+        self._histories[row].next_level = checked(NEXT_LEVEL, _Level, level)
 
     def save(self, row: int, screen: np.ndarray) -> dict[str, Any]:
         history = self._histories[row]
@@ -156,7 +176,8 @@ class Games:
         """Each pool has threads and costs a call a step. Merge the quickest to replay."""
         pools: dict[int, list[int]] = {}
         for row, slot in self._pools.slots.items():
-            pools.setdefault(id(slot.pool), []).append(row)
+            if self._histories[row].level is None:
+                pools.setdefault(id(slot.pool), []).append(row)
         if len(pools) > _MOST_POOLS:
             histories = self._histories
             ranked = sorted(
@@ -164,26 +185,31 @@ class Games:
             )
             self._replay(sorted(row for rows in ranked[: -_MOST_POOLS // 2] for row in rows))
 
-    def _new_slots(self, streams: list[int]) -> list[Slot]:
+    def _new_slots(self, streams: list[int], **options: int) -> list[Slot]:
         count = len(streams)
+        self._pools_made += 1
         pool = envpool.make_gymnasium(
             self._id,
             num_envs=count,
             num_threads=min(self._threads, count),
             seed=streams,
-            **self._options,
+            **self._options | options,
         )
         return [Slot(pool, place) for place in range(count)]
 
     def _move_to_new_pool(self, rows: list[int]) -> None:
-        """To the start of the stream of each row's current game."""
-        if not rows:
-            return
-        histories = [self._histories[row] for row in rows]
-        slots = self._new_slots([past.stream(past.games - 1) for past in histories])
-        for row, slot in zip(rows, slots, strict=True):
-            self._pools.move(row, slot)
+        """To the start of each row's current stream. A chosen level needs a pool of its own."""
+        streams = {}
+        for row in rows:
+            past = self._histories[row]
             self._next_slots.pop(row, None)
+            if past.level is None:
+                streams[row] = past.stream(past.games - 1)
+            else:
+                self._pools.move(row, *self._new_slots([0], start_level=past.level, num_levels=1))
+        slots = self._new_slots(list(streams.values())) if streams else []
+        for row, slot in zip(streams, slots, strict=True):
+            self._pools.move(row, slot)
 
     def _move_on(self, row: int) -> None:
         """Rows reach the ends of their streams one by one, but share the pool of their next."""
@@ -213,6 +239,8 @@ def _history(state: Any) -> _History:
     try:
         seed, games = operator.index(state["seed"]), operator.index(state["games"])
         history = _History(seed, games, state["heading"], bytearray(state["actions"]))
+        history.level = checked("level", _Level, state.get("level"))
+        history.next_level = checked(NEXT_LEVEL, _Level, state.get("next_level"))
     except (LookupError, TypeError, ValueError) as error:
         raise SnapshotError(f"The snapshot's contents do not fit: {error!r}") from error
     if history.heading not in (None, *_MOVES) or max(history.actions, default=0) >= _ACTIONS:
@@ -222,6 +250,6 @@ def _history(state: Any) -> _History:
 
 def _script(history: _History) -> list[int | None]:
     """The actions that lead from the start of the stream to this state. None is a reset."""
-    earlier_games = (history.games - 1) % LEVELS_A_STREAM
+    earlier_games = (history.games - 1) % LEVELS_A_STREAM if history.level is None else 0
     heading = [] if history.heading is None else [history.heading]
     return [*[None] * earlier_games, *heading, None, *history.actions]

@@ -7,7 +7,7 @@ from gymnasium.utils import seeding
 
 from envloom.core.lockstep import Played, asked_of_one, entry_of
 from envloom.core.seeding import generator_from_state
-from envloom.core.simulator import ResetOptions, Simulator, Transition
+from envloom.core.simulator import ResetOptions, Simulator, SimulatorEnv, Transition
 from envloom.core.suite import Recipe
 from envloom.errors import ActionError
 from envloom.suites.procgen.games import METADATA, NOOP, Games, action_space, screen_space
@@ -22,7 +22,7 @@ class ProcgenSimulator(Simulator):
         self.action_space = action_space()
         self.render_mode = recipe.render_mode
         self.rng = seeding.np_random()[0]
-        self._games = Games(recipe.task, recipe.settings, 1)
+        self.games = Games(recipe.task, recipe.settings, 1)
         self.screen = np.zeros(self.observation_space.shape, np.uint8)
         self._info: dict[str, Any] = {}
         self._end = False, False
@@ -30,14 +30,14 @@ class ProcgenSimulator(Simulator):
     def reset(self, seed: int | None, options: ResetOptions) -> None:
         if seed is not None:
             self.rng = seeding.np_random(seed)[0]
-        self._show(*self._games.play(asked_of_one(0, NOOP, True, seed, options)))
+        self._show(*self.games.play(asked_of_one(0, NOOP, True, seed, options)))
 
     def step(self, action: Any) -> Transition:
         if any(self._end):
             return 0.0, *self._end  # the engine would begin another game unasked
         if not 0 <= action < self.action_space.n:  # type: ignore[attr-defined]
             raise ActionError(f"The action {action} is not in {self.action_space}.")
-        (played,) = self._games.play(asked_of_one(0, action, False))
+        (played,) = self.games.play(asked_of_one(0, action, False))
         self._show(played)
         return played.rewards.item(), *self._end
 
@@ -56,7 +56,7 @@ class ProcgenSimulator(Simulator):
 
     def save(self) -> Any:
         return {
-            "game": self._games.save(0, self.screen),
+            "game": self.games.save(0, self.screen),
             "screen": self.screen.copy(),
             "ending": self._end,
             "info": dict(self._info),
@@ -64,10 +64,25 @@ class ProcgenSimulator(Simulator):
         }
 
     def load(self, state: Any) -> None:
-        self._games.load([0], [state["game"]])
+        self.games.load([0], [state["game"]])
         self.screen = state["screen"].copy()
         self._end, self._info = state["ending"], dict(state["info"])
         self.rng = generator_from_state(state["generator"])
 
     def close(self) -> None:
-        self._games.close()
+        self.games.close()
+
+    def as_env(self) -> SimulatorEnv:
+        return _ProcgenEnv(self)
+
+
+class _ProcgenEnv(SimulatorEnv):
+    simulator: ProcgenSimulator
+
+    @property
+    def next_level_seed(self) -> int | None:
+        return self.simulator.games.next_level(0)
+
+    @next_level_seed.setter
+    def next_level_seed(self, level: int | None) -> None:
+        self.simulator.games.choose_next_level(0, level)
