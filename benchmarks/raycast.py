@@ -134,7 +134,9 @@ def playing(env):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["frames", "vector"], help="frames, vector, steps")
+    parser.add_argument(
+        "parts", nargs="*", default=["frames", "vector"], help="frames, vector, steps"
+    )
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--tasks", nargs="+", help="Meta-World's need its own environment")
     parser.add_argument("--side", type=int, default=SIDE, help="of the pictures in steps")

@@ -171,4 +171,5 @@ def filter_twin(plain: Any, space: Any, is_gray: bool) -> Stage | None:
             return (_Multiplied if plain.method == "multiply" else _Divided)(plain)
         case stages.RamBits():
             return _Bits(plain)
-    return _Cast(plain) if isinstance(plain, stages.Truncate | stages.Float32) else None
+    casts = isinstance(plain, stages.Truncate | stages.Float32) and space.shape is not None
+    return _Cast(plain) if casts else None

@@ -171,20 +171,25 @@ def test_both_renderers_give_the_same_depth_and_labels(name, cameras, staged, ca
 
 @pytest.mark.parametrize(
     ("name", "views"),
-    [("dmc/quadruped-escape", [2, "egocentric"]), ("FetchPush-v4", [-1, "gripper_camera_rgb"])],
+    [
+        ("dmc/quadruped-escape", [2, "egocentric"]),
+        ("dmc/hopper-hop", [0, 1]),
+        ("FetchPush-v4", [-1, "gripper_camera_rgb"]),
+    ],
 )
 def test_several_cameras_stack_vectorise_and_resume(name, views, tmp_path):
     options = {"cameras": views, "size": (24, 32), "frame_stack": 2, "max_episode_steps": 3, **RAYS}
     options["observe"] = ["state", "pixels", "depth", "segmentation"]
 
-    def run(workers):
-        with envloom.make_vec(name, 2, workers=workers, **options) as envs:
+    def run(**how):
+        with envloom.make_vec(name, 2, **options, **how) as envs:
             seen = [envs.reset(seed=4)[0], *(step[0] for step in play(envs, 5))]
             assert all(map(envs.observation_space.contains, seen))
             return seen
 
-    expected = run(0)
-    assert_same(run(1), expected)
+    expected = run(workers=0, tuned=False)
+    assert_same(run(workers=0), expected)
+    assert_same(run(workers=1), expected)
     with envloom.make(name, **options) as env:
         assert_same(env.reset(seed=5)[0], {key: rows[1] for key, rows in expected[0].items()})
     first, second = (expected[-1][f"depth_{view}"] for view in views)

@@ -133,6 +133,18 @@ def test_dreamerv3_clips_and_rounds_as_its_original(name, dtype):
             assert ours.observation_space.contains(observation)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_dreamerv3_is_the_same_on_the_batched_path(dtype):
+    actions = np.random.default_rng(0).uniform(-1.5, 1.5, (5, 2, 12)).astype(dtype)
+
+    def run(tuned):
+        options = {"protocol": "dreamerv3", "pixels": False, "tuned": tuned}
+        with envloom.make_vec("dmc/quadruped-walk", 2, workers=0, **options) as envs:
+            return [envs.reset(seed=0)[0], *(envs.step(action)[:4] for action in actions)]
+
+    assert_same(run(True), run(False))
+
+
 def test_dmc2gym_clips_an_action_that_is_out_of_bounds():
     with envloom.make("dmc/cartpole-balance") as env:
         results = []

@@ -12,7 +12,7 @@ from envloom.suites.gym.mujoco import KEYWORDS, MUJOCO_TASKS, unfit_value
 from envloom.support import system
 
 _SETTINGS = {"keywords", "renderer", "time_limit"}
-_ABOVE = {"observation_keys", "pixels"}
+_ABOVE = {"cameras", "observation_keys", "observe", "pixels"}
 """The settings that wrappers above the environment serve."""
 _Plain = Callable[[Recipe], Simulator]
 _CART_POLE = "cartpole:CartPoleEnv", "CartPole", ("sutton_barto_reward",)

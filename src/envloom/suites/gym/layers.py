@@ -10,13 +10,11 @@ from envloom.errors import ConfigError, RefusedOptionError
 from envloom.snapshots.stock import Keeper, chain, needs_keeper
 from envloom.suites._mujoco.observing import Entries
 from envloom.suites.gym.box2d import EpisodeLog, WorldLog
-from envloom.suites.gym.fetch_shortcuts import take_shortcuts
 from envloom.support.values import choose
 
 Env = gymnasium.Env[Any, Any]
 
-_FETCH = "gymnasium_robotics.envs.fetch."
-_STOCK_MUJOCO = ("gymnasium.envs.mujoco.", _FETCH)
+_STOCK_MUJOCO = ("gymnasium.envs.mujoco.", "gymnasium_robotics.envs.fetch.")
 """Known to draw nothing of their own and to read no contacts of the step before."""
 _ONE_WORLD = "gymnasium.envs.box2d.bipedal_walker"
 
@@ -35,8 +33,6 @@ def prepared(
 
         physics.draw_by(base, renderer)
         keeper = physics.KeptPhysics if module.startswith(_STOCK_MUJOCO) else keeper
-    if module.startswith(_FETCH):
-        take_shortcuts(base)
     # ALE's sticky actions draw from a generator that no reset or attribute reaches.
     if needs_keeper(base) and is_shareable(base.observation_space) and not hasattr(base, "ale"):
         if wrappers:
