@@ -211,10 +211,13 @@ class _Reader:
                 return self._pop(2)[1:]
             case "CALL" | "CALL_KW":
                 return [self._call(step, at)]
+            case "LOAD_SPECIAL":  # `__enter__` or `__exit__`
+                self._pop(1)
+                return [_NOTHING] * 2
+            case "RETURN_VALUE":  # whose effect Python 3.14 gives as 0
+                self._pop(1, "return")
             case _ if _GIVES_NOTHING.match(name):
-                self._pop(
-                    -effect, "return" if "RETURN" in name else None if "TOP" in name else "look"
-                )
+                self._pop(-effect, None if "TOP" in name else "look")
                 return padding
             case _:
                 self.inner += [(argument, _NOTHING)] if isinstance(argument, CodeType) else []
