@@ -74,6 +74,7 @@ bench: $(VENV)/.test
 	$(BIN)/python benchmarks/atari.py
 	$(BIN)/python benchmarks/atari_beneath.py
 	$(BIN)/python benchmarks/batched.py
+	$(BIN)/python benchmarks/randomize.py
 	$(BIN)/python benchmarks/targets.py
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/adapters.py scan replay

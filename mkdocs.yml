@@ -67,6 +67,7 @@ nav:
       - Port your make_env: migration.md
       - Bring your own environment: own-environment.md
       - Reproduce a paper: reproduce.md
+      - Randomise physics: randomize.md
       - Survive pre-emption: preemption.md
       - Search with snapshots: search.md
       - Scale to a cluster: cluster.md

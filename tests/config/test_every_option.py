@@ -175,6 +175,9 @@ CASES = {
     "simulator": case({"max_frames": 5}, lasts(5), refused=GYM),
     "pixels": case(False, shape(lambda *_: (128,))),
     "renderer": case("raycast", None, refused=KINDS),
+    "randomize": case(
+        {"reward": [6, 6]}, rewards(lambda plain: 2 * plain), set(KINDS) - {ID, FACTORY}
+    ),
     "sticky_actions": case(1.0, differs, steps=40, frame_skip=8),
     "noop_max": case(30, differs, refused=GYM, steps=20, frame_skip=8),
     "frame_skip": case(3, lambda ours, plain: np.array_equal(ours.env.board.frames, 3 * 8)),

@@ -215,6 +215,7 @@ def _print(result: "Evaluation") -> None:
 
 
 def _print_scores(result: "Evaluation") -> None:
+    from envloom.config.differences import labels_of
     from envloom.evaluation.atari import game_named
 
     columns = {"Score": (result, 2)}
@@ -222,8 +223,8 @@ def _print_scores(result: "Evaluation") -> None:
         columns["Human-normalised"] = (normalized, 3)
     if len(result.plans) > 1:
         rows = (
-            [plan.name, *(_cell(one.tasks[at], "mean", digits) for one, digits in columns.values())]
-            for at, plan in enumerate(result.plans)
+            [label, *(_cell(one.tasks[at], "mean", digits) for one, digits in columns.values())]
+            for at, label in enumerate(labels_of(result.plans))
         )
         print_table(("Mean of", *columns), rows, numeric=(1, 2))
         say()

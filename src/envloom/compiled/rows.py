@@ -151,6 +151,8 @@ def _reset(
     simulator: Any, enter: Callable[..., Any], seed: int | None, options: ResetOptions
 ) -> None:
     simulator.prepare(seed, options)
+    if seed is not None:
+        simulator.last_seed = seed
     enter(RESET, int(seed is not None))
 
 

@@ -23,7 +23,7 @@ def view_class(node: Node) -> type:
     kind: Any = type(base)(
         base.__name__, (base,), {"__module__": __name__, "__doc__": base.__doc__}
     )
-    kind.take_template = _take_template
+    kind.take_template, kind.row_cells, kind.places_of = _take_template, _row_cells, _places_of
     for name, field, slot in node.shape.slots():
         if field.name in _FIELDS and not isinstance(getattr(base, name, None), property):
             setattr(kind, name, _FIELDS[field.name](name, field, node.table[slot:].tolist()))
@@ -46,6 +46,22 @@ def _take_template(view: Any) -> None:
     for name, field in vars(type(view)).items():
         if isinstance(field, _Field):
             field.begin(view, getattr(view._view_node.template, name))
+
+
+def _row_cells(view: Any) -> np.ndarray:
+    """The whole row, as float64."""
+    return _array(view, 0, (view._view_rows.stride // WORD,), np.float64)
+
+
+def _places_of(view: Any, name: str) -> np.ndarray | None:
+    """Where among those cells a number is, or each entry of an array. None if it is elsewhere."""
+    field = vars(type(view)).get(name)
+    if isinstance(field, _Float):
+        return np.array(field.word)
+    if not isinstance(field, _Own) or field.kind.detail[::2] != ("float64", "row"):
+        return None
+    array: np.ndarray = getattr(view, name)
+    return np.arange(array.size).reshape(array.shape) + field.words[1] // WORD
 
 
 class _Field:

@@ -1,6 +1,7 @@
 """What differs between pipelines, in words."""
 
 import difflib
+import json
 import re
 from collections.abc import Sequence
 
@@ -62,6 +63,35 @@ def differing_values(plans: Sequence[Plan]) -> dict[str, list[str]]:
         if len({plan.name for plan in plans}) == 1:
             return {"hash": [plan.hash for plan in plans]}
     return found
+
+
+def labels_of(plans: Sequence[Plan]) -> list[str]:
+    """Each plan's name. Where several share one, as in a sweep, the values that differ follow."""
+    labels = [plan.name for plan in plans]
+    for name in dict.fromkeys(labels):
+        places = [at for at, plan in enumerate(plans) if plan.name == name]
+        differing = differing_values([plans[at] for at in places]) if len(places) > 1 else {}
+        for number, at in enumerate(places if differing else ()):
+            told = (_told(key, values, number) for key, values in differing.items())
+            labels[at] += f" ({', '.join(told)})"
+    return [
+        f"{label} #{labels[: at + 1].count(label)}" if labels.count(label) > 1 else label
+        for at, label in enumerate(labels)
+    ]
+
+
+def _told(key: str, values: list[str], at: int) -> str:
+    """Of a stage, only the fields that differ."""
+    kind, _, name = key.partition(" ")
+    name = name if kind in ("simulator", "keyword", "stage") and name != "order" else key
+    if values[at] == "absent":
+        return f"no {name}" if kind in ("stage", "randomize") else f"default {name}"
+    if kind != "stage" or key == "stage order":
+        return f"{name}={values[at]}"
+    stages = [json.loads(value) for value in values if value.startswith("{")]
+    own = json.loads(values[at]) if values[at].startswith("{") else {}
+    fields = [one for one in own if any(other.get(one) != own[one] for other in stages)]
+    return " ".join([name, *(f"{one}={json.dumps(own[one])}" for one in fields or list(own)[:1])])
 
 
 def _changed_values(owner: str, before: Parameters, after: Parameters) -> list[str]:

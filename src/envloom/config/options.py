@@ -1,7 +1,7 @@
 """What each option does to a protocol's list of stages."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
@@ -19,6 +19,7 @@ from envloom.stages import (
     Limit,
     NoopStart,
     RamBits,
+    Randomize,
     Repeat,
     Resize,
     ScaleReward,
@@ -225,6 +226,13 @@ def _max_episode_steps(draft: Draft, steps: int) -> None:
         draft.change(Limit(steps), steps=steps)
 
 
+def _randomize(draft: Draft, ranges: Any) -> None:
+    if ranges is False or (isinstance(ranges, Mapping) and not ranges):
+        draft.drop(Role.RANDOMIZE)
+    else:
+        draft.put(Randomize(ranges))
+
+
 def _refused(option: str) -> Callable[[Draft, Any], None]:
     def edit(draft: Draft, value: Any) -> None:
         raise draft.refuse(f"{option}={value!r}", "it offers no such choice")
@@ -253,6 +261,7 @@ class Option:
 OPTIONS = {
     "pixels": Option(bool, None, _refused("pixels")),
     "renderer": Option(str, None, _refused("renderer")),
+    "randomize": Option(Any, Role.RANDOMIZE, _randomize),
     "sticky_actions": Option(Probability, Role.STICKY, _sticky_actions),
     "noop_max": Option(Noops, Role.NOOPS, _noop_max),
     "frame_skip": Option(Skip, Role.REPEAT, _frame_skip),

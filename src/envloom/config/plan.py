@@ -18,7 +18,7 @@ from envloom.core.stage import Role, Stage
 from envloom.core.suite import Recipe, Settings, Suite
 from envloom.errors import ConfigError, unknown
 from envloom.protocols import Protocol
-from envloom.stages import Limit
+from envloom.stages import Limit, Randomize
 from envloom.suites._sources.factories import source_path
 from envloom.support import system
 from envloom.support.files import FilePath, write_atomically
@@ -145,6 +145,9 @@ class Plan:
         values |= {f"keyword {key}": value for key, value in keywords.items()}
         kinds: list[Any] = []
         for stage in self.stage_values:
+            if stage.get("stage") == Randomize.__name__:
+                values |= {f"randomize {k}": v for k, v in _mapping(stage.get("ranges")).items()}
+                continue
             earlier = kinds.count(kind := stage.get("stage"))
             kinds.append(kind)
             name = f"stage {kind}{f' #{earlier + 1}' if earlier else ''}"
@@ -211,6 +214,10 @@ class Plan:
             found = found or path_of(self.factory, self.settings)
         if not isinstance(found, BatchedPath):
             return found
+        for stage in self.stages:
+            for path in stage.ranges if isinstance(stage, Randomize) else ():
+                if not found.varies(path) or not (found.is_whole or stage.is_numeric):
+                    return f"randomising {path} needs an environment each"
         if self.render_mode not in (None, "rgb_array"):
             return f"render_mode={self.render_mode!r} needs an environment each"
         return (

@@ -27,6 +27,8 @@ class BatchedPath:
     """Whether each row's step calls Python, so that workers serve it better than threads."""
     own_mode: AutoresetMode | None = None
     """Where the engine only steps all rows at once, how it autoresets them by itself."""
+    varies: Callable[[str], bool] = lambda path: False
+    """Whether each row can have its own value of an attribute, as `randomize` needs."""
 
 
 def path_of(factory: Any, settings: Any) -> BatchedPath | None:
@@ -39,4 +41,4 @@ def path_of(factory: Any, settings: Any) -> BatchedPath | None:
     def open_rows(recipe: Any, rows: int, threads: int) -> DynamicsSimulator:
         return DynamicsSimulator(factory(**settings.keywords), recipe.render_mode)
 
-    return BatchedPath("numba", open_rows, is_whole=True)
+    return BatchedPath("numba", open_rows, is_whole=True, varies=lambda path: True)

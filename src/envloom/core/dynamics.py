@@ -9,9 +9,10 @@ import gymnasium
 import numpy as np
 
 from envloom.core.frames import copied
+from envloom.core.quantities import Quantity, parse_path
 from envloom.core.simulator import ResetOptions, Simulator, Transition
 from envloom.core.spaces import Space, is_shareable, join, leaves
-from envloom.errors import ConfigError, UnsupportedError
+from envloom.errors import ConfigError, UnsupportedError, unknown
 
 _Method = TypeVar("_Method", bound=Callable[..., None])
 _ALIGNMENT = 8
@@ -141,6 +142,7 @@ class DynamicsSimulator(Simulator):
             self.metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # type: ignore[misc]
         self.rng = np.random.default_rng()
         self._state_names = [key for key, value in vars(dynamics).items() if _is_state(value)]
+        self._is_users = not type(dynamics).__module__.startswith("envloom.")
         self.block = new_block(self.observation_space)
         parts = parts_of(self.observation_space, self.block)
         is_nested = isinstance(
@@ -214,6 +216,18 @@ class DynamicsSimulator(Simulator):
             else value.item()
             for key, value in values.items()
         }
+
+    def quantity(self, path: str) -> Quantity:
+        names, keys = parse_path(path)
+        if (name := ".".join(names)) not in self._state_names:
+            hint = "Only the numbers and writable arrays that __init__ sets can differ or change."
+            raise unknown("attribute", name, self._state_names, hint)
+        found = Quantity(self.dynamics, names, keys)
+        found.writes_in_place = True
+        return found
+
+    def is_quantity(self, name: str) -> bool:
+        return (self._is_users and name in self._state_names) or super().is_quantity(name)
 
     def render(self) -> Any:
         return self.dynamics.render() if self.render_mode else None

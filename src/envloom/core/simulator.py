@@ -7,8 +7,9 @@ import gymnasium
 import numpy as np
 
 from envloom.core.frames import Frame, copied
+from envloom.core.quantities import Quantity, parse_path
 from envloom.core.spaces import Space
-from envloom.errors import RefusedSnapshotError, UnsupportedError
+from envloom.errors import RefusedSnapshotError, UnsupportedError, unknown
 
 Transition = tuple[float, bool, bool]
 """Reward, terminated and truncated."""
@@ -80,6 +81,17 @@ class Simulator(Layer):
     def reseed(self, seed: int) -> None:
         """Draw other random numbers from here on, in the same state."""
         raise UnsupportedError(f"{type(self).__name__} cannot be reseeded in mid-game.")
+
+    def quantity(self, path: str) -> Quantity:
+        """What `randomize` or `set_attr` means by a path such as `model.body_mass[torso]`."""
+        names, keys = parse_path(path)
+        if names[0] not in self.exposed:
+            raise unknown("attribute", names[0], self.exposed)
+        return Quantity(self, names, keys)
+
+    def is_quantity(self, name: str) -> bool:
+        """Whether `get_attr` and `set_attr` take this name for such a path."""
+        return "." in name or "[" in name
 
     def render(self) -> Any:
         return None

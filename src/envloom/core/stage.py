@@ -25,6 +25,7 @@ STAGES_BY_NAME: dict[str, type["Stage"]] = {}
 class Role(enum.IntEnum):
     """What a stage is for. An option finds its stage by role, or inserts one in this order."""
 
+    RANDOMIZE = enum.auto()
     STICKY = enum.auto()
     NOOPS = enum.auto()
     REPEAT = enum.auto()

@@ -24,9 +24,10 @@ from envloom.env.score_tap import Tap, tap_beneath, wrapper_above_score
 from envloom.env.scoreboard import Scoreboard
 from envloom.env.snapshot import Snapshot, state_for
 from envloom.env.twins import reduce_to_twin
-from envloom.errors import ClosedError, OrderError, RefusedSnapshotError, SnapshotError
+from envloom.errors import ClosedError, ConfigError, OrderError, RefusedSnapshotError, SnapshotError
 from envloom.stages.endings import EndOnLifeLoss, PlayOn
 from envloom.stages.lookup import is_wrapped
+from envloom.stages.randomize import Randomize
 from envloom.support.files import FilePath
 
 if TYPE_CHECKING:
@@ -234,11 +235,19 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
         return is_wrapped(self, name_or_class)
 
     def has_wrapper_attr(self, name: str) -> bool:
+        if self.simulator.is_quantity(name):
+            try:
+                self.simulator.quantity(name)
+            except ConfigError:
+                return False
+            return True
         return self._exposing(name) is not None or super().has_wrapper_attr(name)
 
     def get_wrapper_attr(self, name: str) -> Any:
         if (stage := self._exposing(name)) is not None:
             return getattr(stage, name)
+        if self.simulator.is_quantity(name):
+            return self.simulator.quantity(name).get()
         if not self._is_the_environments(name):
             return super().get_wrapper_attr(name)
         found = self.env.get_wrapper_attr(name)
@@ -246,8 +255,23 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
 
     def set_wrapper_attr(self, name: str, value: Any, *, force: bool | None = None) -> bool:
         """As in Gymnasium, but a name that no layer has is an error unless `force` is given."""
+        self.require_undrawn(name)
+        return self.assign(name, value, force)
+
+    def require_undrawn(self, name: str) -> None:
+        for stage in self._randomizers():
+            stage.require_undrawn(name)
+        if self.beneath is not None:
+            self.beneath.require_undrawn(name)
+
+    def _randomizers(self) -> list[Randomize]:
+        return [stage for stage in self.stages if isinstance(stage, Randomize)]
+
+    def assign(self, name: str, value: Any, force: bool | None = None) -> bool:
         if (stage := self._exposing(name)) is not None:
             setattr(stage, name, value)
+        elif self.simulator.is_quantity(name):
+            self.simulator.quantity(name).assign(value)
         elif self._is_the_environments(name):
             self.env.set_wrapper_attr(name, value, force=False)
         elif not super().set_wrapper_attr(name, value, force=bool(force)):
@@ -333,6 +357,8 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
     def reseed(self, seed: int) -> None:
         """Draw other random numbers from here on, in the same state."""
         self.simulator.reseed(seed)
+        for stage in self._randomizers():
+            stage.reseed(seed)
 
     def save(self, path: FilePath) -> None:
         self.snapshot().save(path)
@@ -357,8 +383,10 @@ class Pipeline(gymnasium.Wrapper[Any, Any, Any, Any], StagedEnv):
                 self.simulator.load(state["simulator"])
             if simulator_only:
                 self.board.begin_game()
-                begin_without_playing(self.stages)
+                begin_without_playing([s for s in self.stages if not isinstance(s, Randomize)])
                 self.simulator.load(state["simulator"])  # start stages drew from its generator
+                for randomizer in self._randomizers():
+                    randomizer.read_back()
         self.board.load(state["score"])
         if not simulator_only:
             for stage, saved in zip(self.stages, state["stages"], strict=True):

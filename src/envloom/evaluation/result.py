@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from envloom.config.differences import labels_of
 from envloom.config.plan import Plan
 from envloom.errors import UnsupportedError, brief
 from envloom.evaluation import atari, result_file, statistics
@@ -193,7 +194,8 @@ class Evaluation:
             figures = {f"mean of {name}": side.mean for name, side in sides.items()}
         elif len(self.plans) > 1 and not self.is_human_normalized:
             # The tasks' scales may differ too much to share a mean.
-            figures = {f"mean of {task.plans[0].name}": task.mean for task in self.tasks[:3]}
+            named = zip(labels_of(self.plans), self.tasks[:3], strict=False)
+            figures = {f"mean of {label}": task.mean for label, task in named}
         else:
             figures = {"mean": self.mean, "median": self.median, "IQM": self.iqm}
         rates = {"success rate": self.success_rate, "win rate": self.win_rate}

@@ -14,6 +14,7 @@ from envloom.core.team import OBSERVATION, AgentSpaces, Team, TeamSimulator, bla
 from envloom.errors import RefusedOptionError
 from envloom.stages.endings import Limit
 from envloom.stages.padding import PadAgents
+from envloom.stages.randomize import Randomize
 from envloom.stages.repeat import Repeat
 from envloom.stages.rewards import RewardMap, TeamReward
 
@@ -25,7 +26,7 @@ def for_team(stages: Sequence[Stage], simulator: TeamSimulator) -> list[Stage]:
         simulator.pad_agents()
     rest = [stage for stage in stages if type(stage) not in (TeamReward, PadAgents)]
     # Limits go beneath, where they can be compiled.
-    limits = list(itertools.takewhile(lambda stage: isinstance(stage, Limit), rest))
+    limits = list(itertools.takewhile(lambda stage: isinstance(stage, Limit | Randomize), rest))
     arranged: list[Stage] = [*limits, _AgentRewards(shared=TeamReward in kinds)]
     for is_each_agents, run in itertools.groupby(rest[len(limits) :], _is_each_agents):
         if is_each_agents:

@@ -12,6 +12,7 @@ import numpy as np
 
 from envloom.config.plan import Plan
 from envloom.config.record import COLUMNS, Destination
+from envloom.core.infos import SPARE_PREFIX, reported_key
 from envloom.core.team import Team
 from envloom.errors import ConfigError, EnvloomError
 from envloom.records import resumption
@@ -28,6 +29,7 @@ from envloom.records.monitor_file import MonitorFile
 from envloom.records.progress import Progress, write_progress
 from envloom.records.resumption import RESUMED_KEY, History, Spans
 from envloom.records.video import MonitorRows
+from envloom.stages.randomize import RANDOMIZED, Randomize
 from envloom.support.files import cause_of
 
 _log = logging.getLogger("envloom")
@@ -48,7 +50,14 @@ class Monitor:
         self._destination = destination
         self._plans = plans
         self._metrics = dict(destination.metrics)
-        self._tracker = GameTracker(len(plans), self._metrics, destination.info_keys)
+        stages = (
+            stage for plan in {id(plan): plan for plan in plans}.values() for stage in plan.stages
+        )
+        self._drawn = sorted(
+            {path for s in stages if isinstance(s, Randomize) for path in s.ranges}
+        )
+        of_draws = (RANDOMIZED, SPARE_PREFIX + RANDOMIZED) if self._drawn else ()
+        self._tracker = GameTracker(len(plans), self._metrics, (*destination.info_keys, *of_draws))
         self._seeds: list[int | None] = [None] * len(plans)
         self._training_step = 0
         self._began = time.monotonic()
@@ -59,6 +68,7 @@ class Monitor:
         """Where the run was when a snapshot was restored, until a step follows."""
         header = _header(plans, team)
         asked = [*destination.info_keys, *self._metrics]
+        asked += [f"{RANDOMIZED}.{path}" for path in self._drawn]
         self._has_own_won = "won" not in asked
         self._has_agents = team is not None
         added = ["won"] * self._has_own_won
@@ -221,7 +231,7 @@ class Monitor:
     def _row(self, game: FinishedGame) -> list[Any]:
         # The letter keeps a spreadsheet from reading the id as a date.
         episode_id = f"w{self._file.number}-{self._history.games}"
-        outcome = game.outcome
+        outcome, drawn = game.outcome, game.info.get(reported_key(game.info, RANDOMIZED), {})
         return [
             round(float(outcome["score"]), 6),
             int(outcome["steps"]),
@@ -242,6 +252,7 @@ class Monitor:
             int(bool(outcome.get("cut_short"))),
             *(cell_of(outcome.get(key, game.info.get(key))) for key in self._destination.info_keys),
             *(cell_of(_metric(game.metrics, key)) for key in self._metrics),
+            *(cell_of(drawn.get(path)) for path in self._drawn),
         ]
 
     def _write(self, games: Sequence[FinishedGame]) -> None:

@@ -8,6 +8,7 @@ from envloom.stages.features import Features
 from envloom.stages.history import FrameDiff, LazyFrames, Stack
 from envloom.stages.images import ChannelsFirst, Crop, Gray, Resize
 from envloom.stages.padding import Pad
+from envloom.stages.randomize import Randomize
 from envloom.stages.repeat import ChosenRepeat, MaxRepeat, Repeat, RollingMaxRepeat
 from envloom.stages.reward_functions import FunctionReward, LinearReward, TabularReward
 from envloom.stages.rewards import (
@@ -55,6 +56,7 @@ __all__ = [
     "PlayOn",
     "RL2Observation",
     "RamBits",
+    "Randomize",
     "Repeat",
     "RescaleActions",
     "Resize",

@@ -45,6 +45,8 @@ def leading_compilable(stages: Sequence[Stage]) -> Sequence[Stage]:
 
 
 def _is_compilable(stage: Any, beneath: Sequence[Stage]) -> bool:
+    if type(stage) is known.Randomize:
+        return stage.is_numeric
     if type(stage) not in HOLDING_FRAMES:
         return type(stage) in FILTERS + HISTORIES + _OTHERS and not getattr(stage, "lazy", False)
     # A row keeps only the simulator's own images.

@@ -12,6 +12,7 @@ from gymnasium import spaces
 
 from envloom.core.benchmark import Benchmark
 from envloom.core.plain_data import is_storable
+from envloom.core.quantities import Quantity, is_model_field
 from envloom.core.simulator import ResetOptions, Simulator, Transition
 from envloom.core.suite import Recipe, Settings
 from envloom.errors import ConfigError
@@ -62,6 +63,7 @@ class MetaWorldSimulator(Simulator):
 
     def __init__(self, task: str, settings: MetaWorldSettings, render_mode: str | None) -> None:
         from envloom.suites._mujoco.cameras import control_view, open_renderer
+        from envloom.suites._mujoco.fields import ModelFields
         from envloom.suites._mujoco.loading import import_gymnasium_mujoco
         from envloom.suites._mujoco.profiler import Unprofiled
         from envloom.suites._mujoco.saved import SavedPhysics
@@ -95,6 +97,7 @@ class MetaWorldSimulator(Simulator):
             size = settings.size if settings.pixels else _RENDER_SIZE
             self._renderer = open_renderer(settings.renderer, game.model, *size)
         self._unprofiled = Unprofiled()
+        self._fields = ModelFields(lambda: game.model)
         self._physics = SavedPhysics(game.model, game.data)
         self.rng = np.random.default_rng()
         self._goals: list[np.ndarray] = []
@@ -138,6 +141,10 @@ class MetaWorldSimulator(Simulator):
 
     def outcome(self) -> dict[str, Any]:
         return {"is_success": self._info["is_success"]}
+
+    def quantity(self, path: str) -> Quantity:
+        field = path.removeprefix("game.")
+        return self._fields.quantity(field) if is_model_field(field) else super().quantity(path)
 
     def render(self) -> Any:
         return self._frame() if self.render_mode else None

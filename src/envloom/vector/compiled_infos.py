@@ -6,8 +6,10 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from envloom.core.dynamics import IS_SINGLE, SUCCESS
+from envloom.core.infos import free_key
+from envloom.stages.randomize import RANDOMIZED
 from envloom.vector.buffers import StepBuffers
-from envloom.vector.compiled_row import CompiledRow
+from envloom.vector.compiled_row import DRAWN, CompiledRow
 from envloom.vector.infos import FINAL_INFO, OUTCOME, InfoColumn
 
 
@@ -24,6 +26,8 @@ class CompiledInfos:
         ]
         self._varies = set(self._step_keys) != set(self._reset_keys)
         self._adds_to_outcomes = bool(self._outcome_keys) or template.may_cut_short
+        self._drawn_key = free_key(dict.fromkeys(self._step_keys), RANDOMIZED)
+        self._targets = [target for stage in template.randomizers for target in stage.targets]
 
     def columns(self, rows: np.ndarray) -> list[InfoColumn]:
         """Of the task that these rows have just run."""
@@ -34,6 +38,8 @@ class CompiledInfos:
         columns = [
             InfoColumn((k,), rows, a.copy() if is_all else a[rows]) for k, a in self._constant
         ]
+        if self._targets:
+            columns += self._drawn((), self._table, rows)
         if self._varies:
             starts = buffers.starts[rows]
             for keys, others, holders in (
@@ -45,14 +51,24 @@ class CompiledInfos:
                 )
         if self._adds_to_outcomes:
             columns += self._outcomes((), self._table, buffers.outcomes, rows)
-        has_keys = self._step_keys or self._adds_to_outcomes
+        has_keys = self._step_keys or self._adds_to_outcomes or self._targets
         if self._has_finals and has_keys and 1 in buffers.starts.tobytes():
             ended = rows[buffers.terminated[rows] | buffers.truncated[rows]]
             columns += self._columns((FINAL_INFO,), self._step_keys, self._finals, ended)
+            if self._targets and len(ended):
+                columns += self._drawn((FINAL_INFO,), self._finals, ended)
             if self._adds_to_outcomes:
                 columns += self._outcomes(
                     (FINAL_INFO,), self._finals, buffers.final_outcomes, ended
                 )
+        return columns
+
+    def _drawn(self, path: tuple[str, ...], table: Any, rows: np.ndarray) -> list[InfoColumn]:
+        path, drawn = (*path, self._drawn_key), table[DRAWN]
+        columns = [InfoColumn(path, rows, None)]
+        for name, _, _, kind in self._targets:
+            values = drawn[name] if len(rows) == len(table) else drawn[name][rows]
+            columns.append(InfoColumn((*path, name), rows, values.astype(kind)))
         return columns
 
     def _outcomes(self, path: Any, table: Any, outcomes: Any, rows: Any) -> list[InfoColumn]:

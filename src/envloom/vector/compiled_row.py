@@ -14,11 +14,12 @@ from envloom.core.dynamics import IS_SINGLE, spans_of
 from envloom.core.score import OUTCOME_KEYS
 from envloom.core.stand_in import StandIn
 from envloom.kernels.machine import copy_bytes
-from envloom.stages import EndOnLifeLoss
+from envloom.stages import EndOnLifeLoss, Randomize
 from envloom.vector.row import Row
 
 _OUTCOME_SIZE = len(OUTCOME_KEYS)
 _FLAGS = ("due", "lost", "terminated", "truncated", "starts", "is_double")
+DRAWN = "the drawn values"
 OBSERVED, FINAL, COPIED = range(3)
 """A row's `targets` are the addresses of these arrays, for each leaf. The last may be 0."""
 
@@ -58,7 +59,9 @@ class CompiledRow(Row):
         writer = getattr(source, "dynamics", source)
         self.writes_directly = hasattr(writer, "write") and len(self.spans) == 1
 
-        self.info_dtype = np.dtype([("cut_short", bool), *_reported(dynamics)], align=True)
+        self.randomizers = [stage for stage in chain.stages if isinstance(stage, Randomize)]
+        drawn = [(DRAWN, _drawn_dtype(stage)) for stage in self.randomizers]
+        self.info_dtype = np.dtype([("cut_short", bool), *_reported(dynamics), *drawn], align=True)
         self.infos, self.final_infos = (np.zeros((1, self.info_dtype.itemsize), "u1") for _ in "12")
         self.reported = shared(np.zeros((len(self.info_dtype) - 1, 3)), np.int64)
         """Where each value of an info is in a row, where it goes, and its size."""
@@ -148,6 +151,10 @@ def _reported(dynamics: Any) -> Iterator[tuple[str, Any, tuple[int, ...]]]:
         yield key, value.dtype, value.shape
 
 
+def _drawn_dtype(stage: Randomize) -> np.dtype[Any]:
+    return np.dtype([(target.path, np.float64, target.shape) for target in stage.targets])
+
+
 class Batch:
     """The compiled rows of one plan, which are the shard's rows `places`."""
 
@@ -184,7 +191,10 @@ class Batch:
         fields: Any = template.info_dtype.fields
         for entry, key in zip(template.reported, list(fields)[1:], strict=True):
             dtype, place = fields[key]
-            entry[:] = rows.offset(dynamics, dynamics.attribute_of(key)), place, dtype.itemsize
+            if key == DRAWN:
+                entry[:] = rows.offset(template.randomizers[0], "drawn"), place, dtype.itemsize
+            else:
+                entry[:] = rows.offset(dynamics, dynamics.attribute_of(key)), place, dtype.itemsize
 
     def cause(self, error: BaseException, at: int) -> BaseException:
         return self._rows.cause(error, int(self.places.searchsorted(at)))

@@ -62,7 +62,7 @@ class CompiledShard(Shard):
         self._onlookers: dict[int, Pipeline] = {}
         """The pipelines of compiled rows, made when one is saved or asked for an attribute."""
         self._references: dict[int, Pipeline] = {}
-        self._settings: dict[tuple[int, str], Any] = {}
+        self._settings: dict[int, dict[str, Any]] = {}
         self._crew: Crew | None = None
         self._audit: Audit | None = None
         specs: list[Any] = [None] * len(placed)
@@ -120,17 +120,21 @@ class CompiledShard(Shard):
 
     def set_attribute(self, row: int, name: str, value: Any) -> None:
         if self.batched and isinstance(simulator := self._simulators[row], StandIn):
+            self._reference(row).require_undrawn(name)
             if simulator.set_parameter(name, value):
-                if self._audit is not None and row == 0:
-                    self._audit.twin.set_attribute(0, name, value)
-                return
-            if self.pipeline(row).is_own_attribute(name):
-                self._settings[row, name] = value
+                pass
+            elif self.pipeline(row).is_own_attribute(name):
+                super().set_attribute(row, name, value)
+                self._settings.setdefault(row, {})[name] = value
             else:
                 if not self._reference(row).has_wrapper_attr(name):
                     self._reference(row).set_wrapper_attr(name, value)  # refused, and at no cost
                 self._move_to_plain_path(f"a value of {name!r} for each environment")
-        super().set_attribute(row, name, value)
+                super().set_attribute(row, name, value)
+        else:
+            super().set_attribute(row, name, value)
+        if self._audit is not None and row == 0:
+            self._audit.twin.set_attribute(0, name, value)
 
     def take_over(self, rows: np.ndarray, pasts: list[tuple[int, bool]]) -> list[InfoColumn]:
         audit, self._audit = self._audit, None  # the buffers still hold the lost step's results
@@ -265,8 +269,9 @@ class CompiledShard(Shard):
             pipelines = {at: on_error.enter_context(self._make_pipeline(at, None)) for at in rows}
             for at in rows:
                 pipelines[at].join_vector()
-                for name, value in self._simulators[at].parameters().items():
-                    pipelines[at].set_wrapper_attr(name, value)
+                given = self._simulators[at].parameters() | self._settings.get(at, {})
+                for name, value in given.items():
+                    pipelines[at].assign(name, value)
                 if self._has_begun[at]:
                     pipelines[at].load_state(self.pipeline(at).save_state())
             on_error.pop_all()
@@ -276,8 +281,6 @@ class CompiledShard(Shard):
         self._batches, self._audit, self._onlookers, self._pipelines = (), None, {}, pipelines
         self._plain_rows = {at: PlainRow(env, at, self) for at, env in pipelines.items()}
         self.buffers.handed_over = None
-        for (row, name), value in self._settings.items():
-            self.set_attribute(row, name, value)
         self.timings.resets += perf_counter() - started
         logging.getLogger("envloom.hints").warning(
             "The batched path cannot give %s, so the environments go on along the plain path, "

@@ -10,6 +10,7 @@ from envloom.core.batched_path import NeedsPlainPathError
 from envloom.core.plain_data import is_storable
 from envloom.core.stand_in import StandIn
 from envloom.env.pipeline import Pipeline
+from envloom.support.read_only import read_only
 
 _READING_METHODS = (
     "__str__",
@@ -38,4 +39,4 @@ def attribute_of(simulator: StandIn, reference: Pipeline, own: Pipeline, name: s
         return found
     if not (isinstance(found, gymnasium.Space | EnvSpec) or is_storable(found)):
         raise NeedsPlainPathError(f"each environment's own {name!r}")
-    return copy.deepcopy(found)
+    return read_only(copy.deepcopy(found))

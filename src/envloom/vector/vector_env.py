@@ -23,6 +23,7 @@ from envloom.errors import (
     brief,
 )
 from envloom.support.files import FilePath
+from envloom.support.read_only import read_only
 from envloom.support.values import Count, checked
 from envloom.vector.engine import Engine
 from envloom.vector.fitting import ACTIONS, OBSERVATIONS, batched_space
@@ -230,7 +231,9 @@ class LoomVectorEnv(VectorEnv[Any, Any, np.ndarray], Exclusive):
         return tuple(results[at] for at in ids.argsort().argsort())
 
     def get_attr(self, name: str, env_ids: EnvIds | None = None) -> tuple[Any, ...]:
-        return self.call(name, env_ids=env_ids)
+        """From a worker it is a copy, and an array or a MuJoCo object is then read-only."""
+        found = self.call(name, env_ids=env_ids)
+        return found if self._engine.is_inline else tuple(map(read_only, found))
 
     def set_attr(self, name: str, values: Any, env_ids: EnvIds | None = None) -> None:
         """Set one value, or a list or tuple with one for each. Restarts and snapshots keep them.

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from envloom.comparison.runs import NotComparableError, Request, RunScore, listed
+from envloom.config.differences import labels_of
 from envloom.config.plan import Plan
 from envloom.errors import ConfigError, unknown
 from envloom.evaluation import atari
@@ -21,7 +22,7 @@ _COLUMNS = {"score": "r", "success_rate": "succeeded", "win_rate": "won"}
 
 def read_evaluation(result: Evaluation, origin: str, request: Request) -> list[RunScore]:
     runs = []
-    for task, name in zip(result.tasks, _task_names(result.plans), strict=True):
+    for task, name in zip(result.tasks, labels_of(result.plans), strict=True):
         (plan,), sides = task.plans, {str(k): own for k, own in task.agents.items()}
         run = RunScore(
             name,
@@ -71,7 +72,7 @@ def _tasks(run: Run) -> list[tuple[Plan | None, str | None]]:
     # Stable-Baselines3's own monitor has no plan, and writes the text None for no id.
     env_id = str(run.header.get("env_id"))
     planless = [(None, None if env_id == "None" else env_id)]
-    return [*zip(run.plans, _task_names(run.plans), strict=True)] or [*planless]
+    return [*zip(run.plans, labels_of(run.plans), strict=True)] or [*planless]
 
 
 def _agents(
@@ -187,13 +188,3 @@ def _not_recorded(run: Run, metric: str, keys: Mapping[str, str]) -> ConfigError
         "success_rate": "Its task reports neither is_success nor success",
     }.get(metric, f"Record it with metrics={dict(keys)}")
     return ConfigError(f"{run.folder} has no {metric}. {remedy}.")
-
-
-def _task_names(plans: Sequence[Plan]) -> list[str]:
-    """Plans of one run that share a name, as for two step limits, are tasks of their own."""
-    names = [plan.name for plan in plans]
-    labels = [f"{p.name} ({p.hash})" if names.count(p.name) > 1 else p.name for p in plans]
-    return [
-        f"{label} #{labels[: at + 1].count(label)}" if labels.count(label) > 1 else label
-        for at, label in enumerate(labels)
-    ]

@@ -3,15 +3,18 @@
 import copy
 import ctypes
 import mmap
+import threading
 from typing import Any
 
 import numpy as np
 
 from envloom.compiled.rows import Rows
 from envloom.core.dynamics import DynamicsSimulator
+from envloom.core.quantities import Quantity, is_model_field
 from envloom.core.simulator import Simulator
 from envloom.core.stand_in import StandIn
 from envloom.suites._mujoco.dynamics import MujocoDynamics, mujoco
+from envloom.suites._mujoco.fields import ModelFields
 from envloom.suites._mujoco.guard import MESSAGE_BYTES, address_of, guarded
 from envloom.suites._mujoco.saved import SavedModel
 
@@ -33,26 +36,62 @@ class MujocoRow(StandIn):
         plain.reset(0, None)  # some tasks finish their model here, and none is saved before
         self.stepped_model = _textureless(self.model)
         self._saved_model = SavedModel(self.model)
+        self._models_differ = threading.Event()
+        """One for all rows. Once it is set, they may differ in any real number of the model."""
+        self._own: tuple[SavedModel, ModelFields] | None = None
+        self._parameters: dict[str, Any] = {}
 
     def own_row(self, row: int) -> None:
         super().own_row(row)
+        self._own = None
         model = _textureless(self.stepped_model) if self.dynamics.varied else self.stepped_model
         self.dynamics.attach(model, mujoco.MjData(model))
 
+    def quantity(self, path: str) -> Quantity:
+        shown = self.plain.quantity(path).unlocked()
+        self._models_differ.set()
+        is_template = self.dynamics.model is self.model
+        return shown if is_template else self._own_model()[1].quantity(path)
+
+    def set_parameter(self, name: str, value: Any) -> bool:
+        if not is_model_field(name):
+            return False
+        self.quantity(name).assign(value)
+        self._parameters.pop(name, None)  # the last one wins
+        self._parameters[name] = copy.deepcopy(value)
+        return True
+
+    def parameters(self) -> dict[str, Any]:
+        return self._parameters
+
+    def _own_model(self) -> tuple[SavedModel, ModelFields]:
+        if self._own is None:
+            if self.dynamics.model is self.stepped_model:
+                self.dynamics.attach(_textureless(self.stepped_model), self.dynamics.data)
+            model = self.dynamics.model
+            self._own = SavedModel(model), ModelFields(lambda: model)
+        return self._own
+
     def show_physics(self) -> None:
         """Put the plain simulator's physics where the row's is."""
+        if self._models_differ.is_set():
+            self._saved_model.copy_reals(self._own_model()[0])
         for name in self.dynamics.varied:
             getattr(self.model, name)[:] = getattr(self.dynamics.model, name)
         _copy_data(self.data, self.model, self.dynamics.data)
 
     def take_physics(self) -> None:
         """Put the row's physics where the plain simulator's is."""
+        if self._models_differ.is_set():
+            self._own_model()[0].copy_reals(self._saved_model)
         for name in self.dynamics.varied:
             getattr(self.dynamics.model, name)[:] = getattr(self.model, name)
         _copy_data(self.dynamics.data, self.model, self.data)
 
     def model_constants(self) -> object:
         """What a snapshot can change of the plain simulator's model, and the rows share."""
+        if self._models_differ.is_set():
+            return self._saved_model.whole_settings()
         varied = {name: getattr(self.model, name).copy() for name in self.dynamics.varied}
         for name in varied:
             getattr(self.model, name)[:] = 0

@@ -16,7 +16,7 @@ from envloom.suites._mujoco.loading import import_mujoco
 mujoco = import_mujoco()
 
 _STATE = mujoco.mjtState.mjSTATE_INTEGRATION
-_ASSETS = ("mesh_", "skin_", "bvh_", "oct_")
+ASSETS = ("mesh_", "skin_", "bvh_", "oct_")
 """The model's large arrays, which no task edits."""
 _SWITCHES = ("geom_contype", "geom_conaffinity", "jnt_limited", "actuator_ctrllimited")
 _SWITCHES += ("actuator_forcelimited", "tendon_limited", "eq_active0")  # type: ignore[assignment]
@@ -38,6 +38,7 @@ class SavedModel:
         return {
             "model": self._of_model.read(),
             "settings": {**options, **switches, "structure": self._structure()},
+            "mean inertia": self._model.stat.meaninertia,
         }
 
     def load(self, saved: dict[str, Any]) -> None:
@@ -45,6 +46,7 @@ class SavedModel:
         if settings.get("structure", self._structure()) != self._structure():
             raise SnapshotError(f"Its MuJoCo model differs in one of {', '.join(_STRUCTURE)}.")
         self._of_model.write(saved["model"])
+        self._model.stat.meaninertia = saved.get("mean inertia", self._model.stat.meaninertia)
         for name, value in settings.items():
             if name in _SWITCHES:
                 getattr(self._model, name)[...] = value
@@ -52,6 +54,19 @@ class SavedModel:
                 if name in _CHOICES and value not in self._choices(name):
                     raise SnapshotError(f"MuJoCo has no {name} {value}.")
                 setattr(self._model.opt, name, value if value.ndim else value.item())
+
+    def whole_settings(self) -> list[Any]:
+        """What `save` holds and `copy_reals` leaves."""
+        settings = self.save()["settings"]
+        return [np.asarray(settings[name]).tobytes() for name in (*_SWITCHES, *_CHOICES, *_COUNTS)]
+
+    def copy_reals(self, source: "SavedModel") -> None:
+        """From another copy of the same model."""
+        self._of_model.copy(source._of_model)
+        ours, theirs = self._model.opt, source._model.opt
+        for name in source._options[: -len(_CHOICES) - len(_COUNTS)]:
+            setattr(ours, name, getattr(theirs, name))
+        self._model.stat.meaninertia = source._model.stat.meaninertia
 
     def _structure(self) -> int:
         return zlib.crc32(b"".join(getattr(self._model, name).tobytes() for name in _STRUCTURE))
@@ -68,7 +83,7 @@ class SavedModel:
 
     @functools.cached_property
     def _of_model(self) -> "_Arrays":
-        names = [name for name in _real_arrays(self._model) if not name.startswith(_ASSETS)]
+        names = [name for name in _real_arrays(self._model) if not name.startswith(ASSETS)]
         return _Arrays(self._model, names)
 
 
@@ -105,6 +120,10 @@ class _Arrays:
     def read(self) -> list[Any]:
         return [self._layout, np.concatenate(self._views, dtype=np.float64)]
 
+    def copy(self, source: "_Arrays") -> None:
+        for view, values in zip(self._views, source._views, strict=True):
+            view[:] = values
+
     def write(self, saved: list[Any]) -> None:
         layout, values = saved
         if layout != self._layout or values.shape != (self._ends[-1],):
@@ -117,7 +136,7 @@ def unsaved_arrays(model: Any) -> dict[str, np.ndarray]:
     return {
         name: array
         for name, array in _arrays(model).items()
-        if name.startswith(_ASSETS) or not (array.dtype.kind == "f" or name in _SWITCHES)
+        if name.startswith(ASSETS) or not (array.dtype.kind == "f" or name in _SWITCHES)
     }
 
 

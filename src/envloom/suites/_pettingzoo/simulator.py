@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from envloom.core.infos import copy_info, outcome_of
+from envloom.core.quantities import Quantity, quantity_in
 from envloom.core.simulator import ResetOptions, Transition
 from envloom.core.spaces import Space, is_array, is_shareable, join, leaves, split
 from envloom.core.stage import copied
@@ -156,6 +157,9 @@ class PettingZooSimulator(TeamSimulator):
         elif (self.takes_turns or len(infos) == 2) and self.scores.sum() == 0:
             outcome["agent_wins"] = self.scores > 0
         return outcome
+
+    def quantity(self, path: str) -> Quantity:
+        return quantity_in(self.env, path)
 
     def render(self) -> Any:
         return self.env.render()

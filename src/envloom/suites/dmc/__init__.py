@@ -8,6 +8,7 @@ from typing import Any
 from envloom.core.batched_path import BatchedPath
 from envloom.core.benchmark import Benchmark
 from envloom.core.dynamics import DynamicsSimulator
+from envloom.core.quantities import is_model_field
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe, Settings
 from envloom.suites._mujoco.observing import ObservingSuite
@@ -56,7 +57,9 @@ class Dmc(ObservingSuite):
     def batched(self, recipe: Recipe) -> BatchedPath | str:
         if not system.IS_POSIX:
             return "the batched one needs Linux or macOS"
-        return BatchedPath("mujoco", _open_rows, needs_python=recipe.settings.pixels)
+        return BatchedPath(
+            "mujoco", _open_rows, needs_python=recipe.settings.pixels, varies=is_model_field
+        )
 
 
 def _open_rows(recipe: Recipe, rows: int, threads: int) -> DynamicsSimulator:

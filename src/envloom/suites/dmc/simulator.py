@@ -6,8 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium import spaces
 
+from envloom.core.quantities import Quantity, is_model_field
 from envloom.core.simulator import ResetOptions, Simulator, Transition
 from envloom.suites._mujoco.cameras import Renderer, control_view, draw, open_renderer
+from envloom.suites._mujoco.fields import ModelFields
 from envloom.suites._mujoco.observing import Picture, entries_of
 from envloom.suites._mujoco.profiler import Unprofiled
 from envloom.suites._mujoco.saved import SavedPhysics
@@ -36,6 +38,7 @@ class DmcSimulator(Simulator):
         self.action_space = self.scaled.space
         self._entries = entries_of(settings)
         self.observation_space = self._observation_space()
+        self._fields = ModelFields(lambda: model)
         self._saved = SavedPhysics(model, self._data)
         camera = default_camera(task) if settings.camera is None else settings.camera
         self._views = {one: control_view(model, one) for one in (camera, *(settings.cameras or ()))}
@@ -73,6 +76,10 @@ class DmcSimulator(Simulator):
             else:
                 self._observation = self._frame() if self._settings.pixels else self._state()
         return self._observation
+
+    def quantity(self, path: str) -> Quantity:
+        field = path.removeprefix("physics.")
+        return self._fields.quantity(field) if is_model_field(field) else super().quantity(path)
 
     def render(self) -> Any:
         return self._frame() if self.render_mode else None

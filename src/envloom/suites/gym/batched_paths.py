@@ -6,8 +6,10 @@ import gymnasium
 
 from envloom.core.batched_path import BatchedPath
 from envloom.core.dynamics import DynamicsSimulator
+from envloom.core.quantities import is_model_field
 from envloom.core.simulator import Simulator
 from envloom.core.suite import Recipe
+from envloom.suites.gym.classic_parameters import PARAMETERS
 from envloom.suites.gym.mujoco import KEYWORDS, MUJOCO_TASKS, unfit_value
 from envloom.support import system
 
@@ -56,7 +58,7 @@ def _mujoco_path(recipe: Recipe, plain: _Plain) -> BatchedPath | str:
 
         return GymRow(simulator, recipe.task, _limit(recipe))
 
-    return BatchedPath("mujoco", open_rows)
+    return BatchedPath("mujoco", open_rows, varies=is_model_field)
 
 
 def _mujoco_obstacle(recipe: Recipe, settings: Set[str]) -> str | None:
@@ -79,7 +81,7 @@ def _classic_path(recipe: Recipe, plain: _Plain) -> BatchedPath | str:
 
         return ClassicRow(plain(recipe), task, _limit(recipe))
 
-    return BatchedPath("numba", open_rows)
+    return BatchedPath("numba", open_rows, varies=PARAMETERS[task].__contains__)
 
 
 def _obstacle(

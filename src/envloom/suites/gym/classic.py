@@ -11,6 +11,7 @@ import numpy as np
 from envloom.core.dynamics import Dynamics, in_python
 from envloom.core.simulator import Transition
 from envloom.kernels.libm import cos, power, sin
+from envloom.suites.gym.classic_parameters import PARAMETERS, derive_masses
 
 UNSET, RESET, STEPPED, STEPPED_SINGLE = range(4)
 """What came last. The fourth is for a pendulum whose action was float32."""
@@ -20,17 +21,18 @@ _QUARTER_TURN = math.pi / 2
 _MOST_ANGLE = 1e9
 _ACROBOT_GRAVITY = 9.8
 _CONTINUOUS_GRAVITY = 0.0025
-_CAR = ("min_position", "max_position", "max_speed", "goal_position", "goal_velocity")
 
 
 class Classic(Dynamics):
-    parameters: ClassVar[tuple[str, ...]]
     starts: ClassVar[tuple[tuple[float, float], ...]]
     """The bounds from which a reset draws the state's first numbers."""
 
     def __init__(self, env: Any, time_limit: int | None) -> None:
         self.observation_space, self.action_space = env.observation_space, env.action_space
         self.time_limit = time_limit
+        self.parameters = PARAMETERS[type(self).__name__]
+        self.derives = False
+        """Whether a constant is randomised from which others follow."""
         for name in self.parameters:
             setattr(self, name, float(getattr(env, name)))
         self.state = np.zeros(max(len(self.starts), 2))
@@ -43,7 +45,12 @@ class Classic(Dynamics):
 
         def __getattr__(self, parameter: str) -> float: ...
 
+    def derive(self) -> None:
+        pass
+
     def reset(self) -> None:
+        if self.derives:
+            self.derive()
         if self.is_prepared:
             self.is_prepared = False
             return
@@ -79,11 +86,10 @@ def _clipped(value: Any, low: Any, high: Any) -> Any:
 class CartPole(Classic):
     """`other` counts the steps on which the pole was down."""
 
-    parameters = (
-        *("gravity", "masspole", "total_mass", "length", "polemass_length", "force_mag", "tau"),
-        *("x_threshold", "theta_threshold_radians", "_sutton_barto_reward"),
-    )
     starts = ((-0.05, 0.05),) * 4
+
+    def derive(self) -> None:
+        derive_masses(self)
 
     def step(self, action: Any) -> Transition:
         state, mass, moment, seconds = self.state, self.total_mass, self.polemass_length, self.tau
@@ -117,7 +123,6 @@ class CartPole(Classic):
 class Pendulum(Classic):
     """`other` is the last torque, which a rendered frame shows."""
 
-    parameters = ("g", "l", "m", "dt", "max_torque", "max_speed")
     starts = ((-math.pi, math.pi), (-1.0, 1.0))
 
     def step(self, action: Any) -> Transition:
@@ -147,7 +152,6 @@ class Pendulum(Classic):
 
 
 class MountainCar(Classic):
-    parameters = (*_CAR, "force", "gravity")
     starts = ((-0.6, -0.4),)
 
     def step(self, action: Any) -> Transition:
@@ -177,7 +181,6 @@ class ContinuousMountainCar(Classic):
     it meets. Rounding a float64 sum or product of two float32 gives their float32 one.
     """
 
-    parameters = (*_CAR, "power", "min_action", "max_action")
     starts = MountainCar.starts
 
     def step(self, action: Any) -> Transition:
@@ -231,10 +234,6 @@ def _within_a_turn(angle: float) -> float:
 
 
 class Acrobot(Classic):
-    parameters = (
-        *("dt", "MAX_VEL_1", "MAX_VEL_2", "LINK_MASS_1", "LINK_MASS_2", "LINK_LENGTH_1"),
-        *("LINK_COM_POS_1", "LINK_COM_POS_2", "LINK_MOI"),
-    )
     starts = ((-0.1, 0.1),) * 4
 
     @in_python

@@ -7,6 +7,7 @@ from gymnasium.utils import seeding
 from gymnasium.utils.env_checker import data_equivalence
 
 from envloom.core.batched_path import NeedsPlainPathError
+from envloom.core.quantities import Quantity
 from envloom.core.simulator import ResetOptions, Simulator
 from envloom.core.stand_in import StandIn
 from envloom.suites.gym import classic
@@ -39,7 +40,13 @@ class ClassicRow(StandIn):
             self.dynamics.is_prepared = True
 
     def parameters(self) -> dict[str, Any]:
-        return self._parameters
+        given = self._defaults | self._parameters
+        held = {name: getattr(self.dynamics, name) for name in given}
+        return self._parameters | {name: one for name, one in held.items() if one != given[name]}
+
+    def quantity(self, path: str) -> Quantity:
+        self.dynamics.derives |= self.plain.quantity(path).derive is not None
+        return super().quantity(path)
 
     def set_parameter(self, name: str, value: Any) -> bool:
         # A NumPy scalar brings its own precision.
@@ -53,7 +60,7 @@ class ClassicRow(StandIn):
         env, has_begun = self._env, self.dynamics.last != UNSET
         self._stock.show((self.rng, self.last_seed), self.elapsed, has_begun)
         vars(env).update(self.dynamics.stock_attributes() if has_begun else {"state": None})
-        for name, value in (self._defaults | self._parameters).items():
+        for name, value in (self._defaults | self.parameters()).items():
             vars(env).pop(name, None)
             if getattr(env, name, None) is not value:  # which Acrobot's class holds
                 setattr(env, name, value)
@@ -78,8 +85,9 @@ class ClassicRow(StandIn):
             dynamics.state[:], dynamics.seen[:], dynamics.last, dynamics.other = before
             raise NeedsPlainPathError("the edited state that a snapshot holds")
         self.elapsed = self._stock.elapsed()
+        taken = self.parameters()
         for name, value in parameters.items():
-            if name in self._parameters or value != self._defaults[name]:
+            if name in taken or value != self._defaults[name]:
                 self.set_parameter(name, value)
 
     def _take(self, last: int) -> None:

@@ -1,12 +1,14 @@
 """Any Gymnasium environment as a simulator."""
 
 import copy
+import functools
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
 
+from envloom.core.quantities import Quantity, is_model_field, quantity_in
 from envloom.core.simulator import ResetOptions, Transition
 from envloom.core.simulator_kinds import EnvSimulator, array_reward
 from envloom.core.wrappers import layers
@@ -14,7 +16,11 @@ from envloom.env.pipeline import Pipeline
 from envloom.errors import ConfigError, UnsupportedError, brief
 from envloom.snapshots import EnvState
 from envloom.suites.gym.ale_ids import MissedPoints
+from envloom.suites.gym.classic_parameters import as_classic
 from envloom.suites.gym.old_gym import as_gymnasium
+
+if TYPE_CHECKING:
+    from envloom.suites._mujoco.fields import ModelFields
 
 
 class GymSimulator(EnvSimulator):
@@ -56,6 +62,26 @@ class GymSimulator(EnvSimulator):
         bits = self.rng.bit_generator
         bits.state = type(bits)(seed).state
         return None
+
+    def quantity(self, path: str) -> Quantity:
+        for layer in layers(self.env):
+            if isinstance(layer, Pipeline):
+                return layer.simulator.quantity(path)
+        model = getattr(self.env.unwrapped, "model", None) if is_model_field(path) else None
+        if type(model).__module__.startswith("mujoco."):
+            return self._fields.quantity(path)
+        return as_classic(quantity_in(self.env, path))
+
+    def is_quantity(self, name: str) -> bool:
+        inner = next((one for one in layers(self.env) if isinstance(one, Pipeline)), None)
+        return inner.simulator.is_quantity(name) if inner else super().is_quantity(name)
+
+    @functools.cached_property
+    def _fields(self) -> "ModelFields":
+        from envloom.suites._mujoco.fields import ModelFields  # loads MuJoCo
+
+        base: Any = self.env.unwrapped
+        return ModelFields(lambda: base.model)
 
     def reset(self, seed: int | None, options: ResetOptions) -> None:
         env = self.env
