@@ -237,9 +237,8 @@ class _Reader:
     def _call(self, step: dis.Instruction, at: int) -> Value:
         self._pop(step.opname == "CALL_KW")
         before, after = self.steps[at - 1], self.steps[at + 1 : at + 3]
-        keywords = (
-            self.code.co_consts[before.arg or 0] if "KW" in step.opname + before.opname else ()
-        )
+        has_keywords = step.opname == "CALL_KW" or before.opname == "KW_NAMES"
+        keywords = self.code.co_consts[before.arg or 0] if has_keywords else ()
         arguments, called = tuple(self._pop(step.argval)), _NOTHING.union(*self._pop(2))
         is_lazy = bool(self.jumps) and any(one.opname == "STORE_ATTR" for one in after)
         self.uses += (Use("call", path, arguments, keywords, is_lazy) for path in sorted(called))
