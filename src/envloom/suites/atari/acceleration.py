@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
 from typing import Any
 
 from envloom.suites.atari.availability import core_problem
@@ -74,8 +75,9 @@ def _install() -> None:
     if "ale_py" not in sys.modules:
         return
     import ale_py
+    from ale_py._ale_py import ALEInterface as OnAle
 
-    from envloom.suites.atari.interface import ALEInterface, OnAle
+    from envloom.suites.atari.interface import ALEInterface
 
     with _PROCESS.lock:
         if ale_py.ALEInterface in (ALEInterface, OnAle):  # else somebody's own, which stays
@@ -89,5 +91,10 @@ class _AfterImport:
         spec: Any = PathFinder.find_spec(name) if name == "ale_py" else None
         if spec is not None:
             execute = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: (execute(module), _install())
+
+            def execute_and_install(module: ModuleType) -> None:
+                execute(module)
+                _install()
+
+            spec.loader.exec_module = execute_and_install
         return spec  # type: ignore[no-any-return]

@@ -42,7 +42,7 @@ class Console(Dynamics):
         self.ram = np.zeros(RAM_SIZE, np.uint8)
         """The row's own copy, for infos."""
         if self.reports_ram:
-            self.info_keys = self.reset_info_keys = ("lives", "ram")  # type: ignore[misc, assignment]
+            self.info_keys = self.reset_info_keys = ("lives", "ram")  # type: ignore[assignment]
         core = functions()
         self._reset, self._step, self._show = core.game_reset, core.game_step, core.game_show
 

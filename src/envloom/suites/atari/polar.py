@@ -8,8 +8,7 @@ from gymnasium import spaces
 
 from envloom.kernels.atari.rules import ACTIONS
 
-POLAR_NOOP, POLAR_FIRE = np.float32([0, 0, 0]), np.float32([0, 0, 1])
-POLAR_UP = np.float32([1, np.pi / 2, 0])
+POLAR_NOOP, POLAR_FIRE, POLAR_UP = np.array([[0, 0, 0], [0, 0, 1], [1, np.pi / 2, 0]], np.float32)
 POSITIONS = [
     ACTIONS.index(vertical + horizontal + button or "NOOP")
     for button in ("", "FIRE")
@@ -20,7 +19,7 @@ POSITIONS = [
 
 
 def polar_space() -> spaces.Box:
-    return spaces.Box(np.float32([0, -np.pi, 0]), np.float32([1, np.pi, 1]))
+    return spaces.Box(np.array([0, -np.pi, 0], np.float32), np.array([1, np.pi, 1], np.float32))
 
 
 def position_of(action: Any, threshold: float) -> int:
