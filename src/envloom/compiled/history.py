@@ -7,7 +7,7 @@ import numpy as np
 from envloom.compiled.lowering import bytes_at
 from envloom.compiled.twin import Twin, shared
 from envloom.core.dynamics import parts_of, spans_of, value_of
-from envloom.core.spaces import split
+from envloom.core.spaces import join, split
 from envloom.kernels.machine import copy_bytes
 from envloom.kernels.memory import copy_into
 from envloom.kernels.sums import pairwise_sum
@@ -25,7 +25,9 @@ class RingStack(Stack, Twin):
         self.ring, self.newest = np.zeros((self.depth, len(self.source)), np.uint8), 0
         super().setup()
         self.make_block(self.observation_space)
-        spans = zip(spans_of(space), spans_of(self.observation_space), strict=True)
+        # A stacked Dict may have its keys in another order.
+        sources = split(self.observation_space, join(space, iter(spans_of(space))))
+        spans = zip(sources, spans_of(self.observation_space), strict=True)
         self.spans = shared([(start, size, new_start) for (start, size), (new_start, _) in spans])
         first = parts_of(space, self.source)[0]
         self.run = first.shape[-1] * first.itemsize if self._axis == "last" else 0

@@ -7,6 +7,7 @@ from typing import Any
 
 from envloom.config.plan import Plan
 from envloom.config.record import VideoConfig
+from envloom.core.batched_path import NeedsPlainPathError
 from envloom.core.simulator import Simulator
 from envloom.core.stand_in import StandIn
 from envloom.env.pipeline import Pipeline
@@ -95,7 +96,11 @@ class PlannedShards:
         with contextlib.ExitStack() as unless_taken:
             for plan, places in _grouped(plans):
                 assert plan.batched_path is not None
-                template = plan.batched_path.open(plan.recipe, len(places), threads)
+                try:
+                    template = plan.batched_path.open(plan.recipe, len(places), threads)
+                except NeedsPlainPathError as reason:
+                    _give_way(plan, str(reason))
+                    return None
                 unless_taken.callback(template.release)
                 chain, stages = chain_of(plan, template), arranged_stages(plan, template)
                 if plan.wrappers or not all(map(is_agent_rewards, stages[len(chain.stages) :])):
@@ -134,10 +139,14 @@ def _agrees(plan: Plan, batch: Any) -> bool:
     reason = disagreement(first)
     batch.renew_first_row()
     if reason is not None:
-        logging.getLogger("envloom.hints").warning(
-            "%s runs on the plain path, since the batched one does not agree with the installed "
-            "package: %s.",
-            plan.name,
-            reason,
-        )
+        _give_way(plan, reason)
     return reason is None
+
+
+def _give_way(plan: Plan, reason: str) -> None:
+    logging.getLogger("envloom.hints").warning(
+        "%s runs on the plain path, since the batched one does not agree with the installed "
+        "package: %s.",
+        plan.name,
+        reason,
+    )

@@ -8,11 +8,9 @@ import gymnasium
 import numpy as np
 
 from envloom.config.plan import Plan
-from envloom.makers.env import make
 from envloom.makers.vector import make_vec
-from envloom.suites.dmc.formulas import DMC_TASKS
 from envloom.suites.dmc.upstream import load_task
-from envloom.tools.bench.gym import BARE, SYNC, bare_batch, envpool_peer, started
+from envloom.tools.bench.gym import SYNC, envpool_peer, started
 from envloom.tools.bench.race import Contender
 
 
@@ -33,16 +31,7 @@ def envpool_name(task: str) -> str:
 
 
 def batched_peers(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str, Contender]:
-    """EnvPool, and for a task of the batched path the physics alone."""
-    contenders = envpool_peer(envpool_name(plan.task), num_envs, closing)
-    if plan.batched_path:
-        with make(plan, seed=0) as env:
-            physics = env.get_wrapper_attr("physics")
-            substeps = round(1 / env.metadata["render_fps"] / physics.timestep())
-            model, data = physics.model.ptr, physics.data.ptr
-            manner = ("POS", False) if DMC_TASKS[plan.task].tiny else ("VEL", True)
-            contenders[BARE] = bare_batch(env, model, data, num_envs, substeps, *manner)
-    return contenders
+    return envpool_peer(envpool_name(plan.task), num_envs, closing)
 
 
 def one_by_one(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> Contender:

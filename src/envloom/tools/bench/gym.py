@@ -7,16 +7,14 @@ from collections.abc import Callable
 from typing import Any
 
 import gymnasium
-import numpy as np
 
 from envloom.config.plan import Plan
 from envloom.makers.vector import make_vec
-from envloom.suites._mujoco.loading import import_mujoco
 from envloom.tools.bench.bare import bare
-from envloom.tools.bench.race import Contender, random_batches, repeating, stepping
+from envloom.tools.bench.race import Contender, random_batches, stepping
 from envloom.vector.machine import usable_cores
 
-BARE, ENVPOOL, SYNC = "bare mujoco.batch", "EnvPool", "Gymnasium SyncVectorEnv"
+ENVPOOL, SYNC = "EnvPool", "Gymnasium SyncVectorEnv"
 
 
 def peers(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str, Contender]:
@@ -73,33 +71,3 @@ def envpool_peer(name: str, num_envs: int, closing: contextlib.ExitStack) -> dic
     closing.callback(envs.close)
     envs.reset()
     return {ENVPOOL: stepping(envs, envs.action_space, num_envs)}
-
-
-def bare_batch(
-    env: gymnasium.Env[Any, Any],
-    model: Any,
-    data: Any,
-    num_envs: int,
-    substeps: int,
-    last_stage: str = "NONE",
-    persistent: bool = False,
-) -> Contender:
-    """The physics on every core, from `env`'s start states, with no observation or reward."""
-    mujoco = import_mujoco()
-    from mujoco.batch import Batch
-
-    env.reset()  # some tasks finish their model here
-    physics = Batch(model, num_envs, usable_cores(), persistent)
-    for row in physics.state:
-        env.reset()
-        mujoco.mj_getState(model, data, row, mujoco.mjtState.mjSTATE_INTEGRATION)
-    controls = physics.ctrl
-    stage = getattr(mujoco.mjtStage, f"mjSTAGE_{last_stage}").value
-    low, high = model.actuator_ctrlrange.T
-    actions = random_batches(gymnasium.spaces.Box(low, high, dtype=np.float64), num_envs)
-
-    def step() -> None:
-        controls[:] = next(actions)
-        physics.step(None, substeps, stage)
-
-    return repeating(step, num_envs)
