@@ -92,6 +92,7 @@ nav:
       - atari.md
       - Control: control.md
       - raycast.md
+      - minigrid.md
       - benchmarks.md
       - procgen.md
       - doom.md

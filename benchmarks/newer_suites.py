@@ -1,4 +1,4 @@
-"""MiniGrid, Crafter and Meta-World against SyncVectorEnv. Run it on a quiet machine.
+"""Crafter and Meta-World against SyncVectorEnv. Run it on a quiet machine.
 
 A suite that is not installed is passed over, so run it in Meta-World's environment too.
 """
@@ -52,13 +52,6 @@ def against_sync(name, upstream, rounds, turn_seconds):
         report(name, race(contenders, rounds), "envloom")
 
 
-def minigrid(rounds):
-    def upstream(seed):
-        return gymnasium.make("minigrid:MiniGrid-KeyCorridorS3R2-v0")
-
-    against_sync("minigrid/KeyCorridorS3R2", upstream, rounds, 0.5)
-
-
 def crafter(rounds):
     against_sync("crafter/reward", CrafterEnv, rounds, 3)
 
@@ -74,4 +67,4 @@ def metaworld(rounds):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, (minigrid, crafter, metaworld))
+    run_parts(__doc__, (crafter, metaworld))

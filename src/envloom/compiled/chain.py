@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from envloom import stages as known
+from envloom.compiled.dict_entry import ReturnEntry, TakeEntry
 from envloom.compiled.filters import filter_twin
 from envloom.compiled.history import NormalizeInPlace, RingStack
 from envloom.compiled.layout import ARRAY_FORMS
@@ -15,7 +16,8 @@ from envloom.compiled.rows import Rows
 from envloom.compiled.shelf import ImageShelf, Pooled, ScreenShelf, Shelf
 from envloom.core.simulator import Layer
 from envloom.core.stage import Stage
-from envloom.stages.compilable import FILTERS, HOLDING_FRAMES
+from envloom.stages.compilable import HOLDING_FRAMES, is_filter
+from envloom.stages.entry import filter_within
 
 _HISTORIES = {known.Stack: RingStack, known.RunningNormalize: NormalizeInPlace}
 
@@ -67,7 +69,7 @@ class Chain:
 
     def _layers(self, rows: Rows, row: int) -> tuple[Any, list[Stage], Layer]:
         """The row's board, stages and top."""
-        stages = [s if type(s) in FILTERS else rows.view(s, row) for s in self.stages]
+        stages = [s if is_filter(s) else rows.view(s, row) for s in self.stages]
         return rows.view(self.board, row), stages, rows.view(self.top, row)
 
     def _add(self, queue: list[Stage]) -> bool:
@@ -78,11 +80,10 @@ class Chain:
         bound = twin = self._bound(stage)
         if type(stage) in _HISTORIES:
             bound = twin = self._bound(_HISTORIES[type(stage)](**stage.values()))
-        elif type(stage) in FILTERS:
-            found = filter_twin(stage, self.top.observation_space, self._is_gray)
-            if found is None:
+        elif is_filter(stage):
+            if (twin := self._filter_twin(stage, bound)) is None:
                 return False
-            twin = self._bound(found)
+            stage = filter_within(stage)
         elif isinstance(bound, known.ActionTable) and bound._table.dtype not in ARRAY_FORMS:
             return False
         if stage.reads_observations:
@@ -92,6 +93,17 @@ class Chain:
         self.top = twin
         self.stages.append(bound)
         return True
+
+    def _filter_twin(self, stage: Stage, bound: Any) -> Any:
+        beneath, plain = self.top, filter_within(stage)
+        if plain is not stage:
+            leaf = list(bound.observation_space).index(bound.key)
+            beneath = self._bound(TakeEntry(leaf))
+        found = filter_twin(plain, beneath.observation_space, self._is_gray)
+        twin = found and found.bind(beneath, self.board)
+        if twin is None or plain is stage:
+            return twin
+        return ReturnEntry(bound.observation_space).bind(twin, self.board)
 
     def _bound(self, stage: Stage) -> Any:
         return stage.bind(self.top, self.board)

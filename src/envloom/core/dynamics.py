@@ -11,7 +11,8 @@ import numpy as np
 from envloom.core.frames import copied
 from envloom.core.quantities import Quantity, parse_path
 from envloom.core.simulator import ResetOptions, Simulator, Transition
-from envloom.core.spaces import Space, is_shareable, join, leaves
+from envloom.core.spaces import Space, fits_in_arrays, leaves, stored_as
+from envloom.core.spaces import value_of as value_of
 from envloom.errors import ConfigError, UnsupportedError, unknown
 
 _Method = TypeVar("_Method", bound=Callable[..., None])
@@ -95,8 +96,8 @@ class Dynamics(abc.ABC):
 def spans_of(space: Space) -> list[tuple[int, int]]:
     """The first byte and the length of each leaf, where a value of the space is one block."""
     spans, start = [], 0
-    for leaf in leaves(space):
-        spans.append((start, math.prod(leaf.shape or ()) * np.dtype(leaf.dtype).itemsize))
+    for shape, dtype in map(stored_as, leaves(space)):
+        spans.append((start, math.prod(shape) * dtype.itemsize))
         start += -(-spans[-1][1] // _ALIGNMENT) * _ALIGNMENT
     return spans
 
@@ -107,15 +108,11 @@ def new_block(space: Space) -> np.ndarray:
 
 def parts_of(space: Space, block: np.ndarray) -> list[np.ndarray]:
     """A view of each leaf. One without axes has the shape (1,), so that it can be written."""
+    forms = map(stored_as, leaves(space))
     return [
-        block[start : start + length].view(leaf.dtype).reshape(leaf.shape or (1,))
-        for leaf, (start, length) in zip(leaves(space), spans_of(space), strict=True)
+        block[start : start + length].view(dtype).reshape(shape or (1,))
+        for (shape, dtype), (start, length) in zip(forms, spans_of(space), strict=True)
     ]
-
-
-def value_of(space: Space, parts: list[np.ndarray]) -> Any:
-    pairs = zip(leaves(space), parts, strict=True)
-    return join(space, (part if leaf.shape else part[0] for leaf, part in pairs))
 
 
 class DynamicsSimulator(Simulator):
@@ -131,7 +128,7 @@ class DynamicsSimulator(Simulator):
     def __init__(self, dynamics: Dynamics, render_mode: str | None = None) -> None:
         name = type(dynamics).__name__
         for space in ("observation_space", "action_space"):
-            if not is_shareable(getattr(dynamics, space, None)):  # type: ignore[arg-type]
+            if not fits_in_arrays(getattr(dynamics, space, None)):  # type: ignore[arg-type]
                 raise ConfigError(f"{name}.__init__ should set {space} to a space of arrays.")
         self.dynamics = dynamics
         self.observation_space = dynamics.observation_space

@@ -1,12 +1,28 @@
 """Values of nested spaces as flat lists of arrays, and back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 Space = spaces.Space[Any]
 _ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+class ShortText(spaces.Text):
+    """Text that lies in arrays as `max_length` bytes of UTF-8, padded with zeros."""
+
+
+def stored_as(leaf: Space) -> tuple[tuple[int, ...], Any]:
+    """The shape and dtype of the array that holds a value of an array space or a `ShortText`."""
+    if isinstance(leaf, ShortText):
+        return (leaf.max_length,), np.dtype(np.uint8)
+    return leaf.shape or (), np.dtype(leaf.dtype)
+
+
+def text_in(stored: np.ndarray) -> str:
+    return stored.tobytes().rstrip(b"\0").decode()
 
 
 def leaves(space: Space) -> list[Space]:
@@ -28,6 +44,19 @@ def is_text(space: Space) -> bool:
 def is_shareable(space: Space) -> bool:
     """Whether every value of the space takes the same number of bytes."""
     return all(is_array(leaf) for leaf in leaves(space))
+
+
+def fits_in_arrays(space: Space) -> bool:
+    return all(is_array(leaf) or isinstance(leaf, ShortText) for leaf in leaves(space))
+
+
+def value_of(space: Space, parts: Iterable[np.ndarray]) -> Any:
+    """What these stored arrays hold, one for each leaf. A number may have an axis of one."""
+    values = (
+        text_in(part) if isinstance(leaf, ShortText) else part if leaf.shape else part.flat[0]
+        for leaf, part in zip(leaves(space), parts, strict=True)
+    )
+    return join(space, values)
 
 
 def split(space: Space, value: Any) -> list[Any]:

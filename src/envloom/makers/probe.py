@@ -56,6 +56,9 @@ def _play(simulator: Simulator, steps: int) -> Iterator[dict[str, Any]]:
 def _record(simulator: Simulator) -> dict[str, Any]:
     parts = split(simulator.observation_space, simulator.observe())
     return {
-        "an observation": np.concatenate([np.ravel(part) for part in parts]),
+        **{
+            "an observation" + f" (part {at + 1})" * bool(at): np.array(part)
+            for at, part in enumerate(parts)
+        },
         **{f"info[{key!r}]": np.array(value) for key, value in simulator.info().items()},
     }

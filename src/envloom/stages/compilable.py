@@ -8,6 +8,7 @@ from gymnasium import spaces
 from envloom import stages as known
 from envloom.core.spaces import Space
 from envloom.core.stage import Stage
+from envloom.stages.entry import filter_within
 from envloom.stages.repeat import Pooling
 
 FILTERS = (
@@ -44,11 +45,17 @@ def leading_compilable(stages: Sequence[Stage]) -> Sequence[Stage]:
     return stages
 
 
+def is_filter(stage: Stage) -> bool:
+    return type(filter_within(stage)) in FILTERS
+
+
 def _is_compilable(stage: Any, beneath: Sequence[Stage]) -> bool:
     if type(stage) is known.Randomize:
         return stage.is_numeric
+    if is_filter(stage):
+        return True
     if type(stage) not in HOLDING_FRAMES:
-        return type(stage) in FILTERS + HISTORIES + _OTHERS and not getattr(stage, "lazy", False)
+        return type(stage) in HISTORIES + _OTHERS and not getattr(stage, "lazy", False)
     # A row keeps only the simulator's own images.
     if any(other.reads_observations for other in beneath):
         return False

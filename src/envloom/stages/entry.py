@@ -27,6 +27,11 @@ def on_entries(keys: Sequence[str], stages: Sequence[Stage]) -> list[Stage]:
     return [each for stage in stages for each in placed(stage)]
 
 
+def filter_within(stage: Stage) -> Stage:
+    """What a stage applies to one entry, or else the stage itself."""
+    return stage.stage if isinstance(stage, _OnEntry) else stage
+
+
 class _Entry(Layer):
     def __init__(self, whole: Any, key: str) -> None:
         self._whole, self._key = whole, key

@@ -7,10 +7,21 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
+from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from envloom.core.score import OUTCOME_KEYS
-from envloom.core.spaces import Space, is_array, is_shareable, join, leaves
+from envloom.core.spaces import (
+    ShortText,
+    Space,
+    fits_in_arrays,
+    is_array,
+    is_shareable,
+    join,
+    leaves,
+    stored_as,
+    text_in,
+)
 
 Rows = slice | np.ndarray | list[int]
 ALL = slice(None)
@@ -53,9 +64,10 @@ class StepBuffers:
     def __init__(self, spec: ShardSpec, size: int, buffer: Any = None) -> None:
         self.spec = spec
         self.size = size
-        self.loose = not is_shareable(spec.observation_space)
+        self.loose = not fits_in_arrays(spec.observation_space)
         self.loose_actions = not is_shareable(spec.action_space)
         self._is_one_array = is_array(spec.observation_space)
+        self._keys = _keys_if_flat(spec.observation_space)
         buffer = np.zeros(self.bytes_needed(spec, size), np.uint8) if buffer is None else buffer
         columns: dict[str, list[np.ndarray]] = {name: [] for name in _LEAF_COLUMNS}
         for name, shape, dtype, offset, _ in _layout(spec, size):
@@ -68,6 +80,11 @@ class StepBuffers:
         self.columns = columns
         self.observations = columns["observations"]
         self.final_observations = columns["final_observations"]
+        self._texts = {
+            at: _TextReader()
+            for at, leaf in enumerate(leaves(self.spec.observation_space))
+            if isinstance(leaf, ShortText) and not self.loose
+        }
         self.actions = columns["actions"]
         self.is_double = columns["is_double"]
         """Whether the caller gave float64. Float actions always travel as that."""
@@ -132,24 +149,58 @@ class StepBuffers:
             ready, self.handed_over = self.handed_over, None
             return self.observations[0].copy() if ready is None else ready
         space = self.spec.observation_space
-        parts = [column[rows] for column in self.observations]
+        parts: list[Any] = [column[rows] for column in self.observations]
         if self.loose:
             empty: Any = create_empty_array(space, len(parts[0]))
             return concatenate(space, list(parts[0]), empty)
-        if copied and isinstance(rows, slice):
-            parts = [part.copy() for part in parts]
-        return join(space, iter(parts))
+        for at, part in enumerate(parts):
+            if at in self._texts:
+                parts[at] = self._texts[at].read(part)
+            elif copied and isinstance(rows, slice):
+                parts[at] = part.copy()
+        return dict(zip(self._keys, parts, strict=True)) if self._keys else join(space, iter(parts))
 
     def read_finals(self, rows: np.ndarray) -> np.ndarray:
         """An object array of the final observations of `rows`."""
-        parts = [column[rows] for column in self.final_observations]
+        return self.read_each(self.final_observations, rows)
+
+    def read_each(self, columns: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+        parts: list[Any] = [column[rows] for column in columns]
         if self.loose:
             return np.asarray(parts[0])
         if self._is_one_array:
             return np.fromiter(parts[0], object, len(rows))
         space = self.spec.observation_space
+        for at in self._texts:
+            parts[at] = list(map(text_in, parts[at]))
         joined = (join(space, (part[at] for part in parts)) for at in range(len(rows)))
         return np.fromiter(joined, object, len(rows))
+
+
+def _keys_if_flat(space: Space) -> list[str]:
+    """Such a dict is made ten times faster than `join` makes it."""
+    if not isinstance(space, spaces.Dict):
+        return []
+    is_flat = not any(isinstance(part, spaces.Dict | spaces.Tuple) for part in space.values())
+    return list(space) if is_flat else []
+
+
+class _TextReader:
+    """Looks only as far as the longest text so far, and decodes only after a change."""
+
+    def __init__(self) -> None:
+        self._width, self._bytes = 16, b""
+        self._texts: tuple[str, ...] = ()
+
+    def read(self, column: np.ndarray) -> tuple[str, ...]:
+        width = min(self._width, column.shape[1])
+        if (stored := column[:, :width].tobytes()) != self._bytes:
+            if width < column.shape[1] and stored[width - 1 :: width].strip(b"\0"):
+                self._width, self._bytes = 2 * width, b""
+                return self.read(column)
+            texts = np.frombuffer(stored, f"S{width}").tolist()
+            self._bytes, self._texts = stored, tuple(map(bytes.decode, texts))
+        return self._texts if stored else ()
 
 
 def _layout(spec: ShardSpec, size: int) -> Iterator[tuple[str, tuple[int, ...], Any, int, int]]:
@@ -173,8 +224,8 @@ def _layout(spec: ShardSpec, size: int) -> Iterator[tuple[str, tuple[int, ...], 
             columns.append(("actions", (), object))
         columns.append(("is_double", (), np.bool_))
     for name in ("observations", "final_observations"):
-        if is_shareable(spec.observation_space):
-            columns += [(name, leaf.shape, leaf.dtype) for leaf in leaves(spec.observation_space)]
+        if fits_in_arrays(spec.observation_space):
+            columns += [(name, *stored_as(leaf)) for leaf in leaves(spec.observation_space)]
         else:
             columns.append((name, (), object))
     offset = 0

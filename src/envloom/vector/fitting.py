@@ -5,6 +5,7 @@ NumPy would broadcast a wrong shape, wrap 300 round to 44 and cut 0.7 down to 0,
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_differing_spaces, batch_space
 
-from envloom.core.spaces import Space, is_array
+from envloom.core.spaces import ShortText, Space, is_array
 from envloom.errors import ConfigError, brief
 from envloom.vector.buffers import ShardSpec, StepBuffers
 
@@ -87,6 +88,8 @@ def observation_writer(buffers: StepBuffers, row: int) -> Callable[[Any], None]:
 
 
 def _writer(space: Any, targets: Any, key: str) -> Callable[[Any], None]:
+    if isinstance(space, ShortText):
+        return functools.partial(_write_text, space, next(targets).data, key)
     if not is_array(space):
         writers = [_writer(part, targets, f"{key}[{name!r}]") for name, part in _parts(space)]
 
@@ -105,6 +108,12 @@ def _writer(space: Any, targets: Any, key: str) -> Callable[[Any], None]:
             target[...] = _fitted_array(space, value, key)
 
     return write
+
+
+def _write_text(space: ShortText, target: memoryview, key: str, value: Any) -> None:
+    if not isinstance(value, str) or len(text := value.encode()) > len(target):
+        raise _misfit(space, key, brief(value))
+    target[:] = text.ljust(len(target), b"\0")
 
 
 def fitted(space: Any, value: Any, key: str = "") -> Any:

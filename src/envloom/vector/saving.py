@@ -6,10 +6,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from envloom.core.spaces import is_shareable
 from envloom.env.compact_snapshot import compact_snapshot
 from envloom.env.snapshot import Snapshot, state_for
 from envloom.errors import OrderError, RefusedSnapshotError, SnapshotError, UnsupportedError
-from envloom.vector.buffers import ALL, LASTING_COLUMNS
+from envloom.vector.buffers import ALL, LASTING_COLUMNS, StepBuffers
+from envloom.vector.fitting import observation_writer
 from envloom.vector.stepping import Stepper
 
 _WHOLE = "a vector environment"
@@ -38,8 +40,9 @@ class Saver:
             )
         stepper.order.require_ready(stepper.all)
         columns: dict[str, Any] = buffers.export(LASTING_COLUMNS, ALL)
-        if buffers.loose:
-            columns["observations"] = [columns["observations"][0].tolist()]
+        if not is_shareable(buffers.spec.observation_space):
+            each = buffers.read_each(buffers.observations, stepper.all)
+            columns["observations"] = [each.tolist()]
         past_of = stepper.engine.recovery.past_of
         envs = [{**row, **past_of(env)} for env, row in enumerate(stepper.engine.run("save"))]
         state = {"envs": envs, "rows": columns}
@@ -178,6 +181,8 @@ class Saver:
             columns = {name: _with_starts(state["rows"])[name] for name in LASTING_COLUMNS}
             if buffers.loose:
                 columns["observations"] = [np.fromiter(columns["observations"][0], object)]
+            elif not is_shareable(buffers.spec.observation_space):
+                columns["observations"] = _with_packed_texts(buffers, columns["observations"][0])
             if len(states) == buffers.size and all(
                 [a.shape for a in group] == [a.shape for a in buffers.columns[name]]
                 for name, group in columns.items()
@@ -208,7 +213,9 @@ class Saver:
             "kind": _WHOLE,
             "num_envs": buffers.size,
             "autoreset_mode": self._stepper.mode.value,
-            "observation shape": [column.shape[1:] for column in buffers.observations],
+            "observation shape": [column.shape[1:] for column in buffers.observations]
+            if is_shareable(buffers.spec.observation_space)
+            else [()],
             "action shape": [column.shape[1:] for column in buffers.actions],
             **{key: [own.get(key) for own in identities] for key in identities[0]},
         }
@@ -222,6 +229,13 @@ def _shared(identity: dict[str, Any], simulator_only: bool) -> dict[str, Any]:
     if not simulator_only:
         return identity
     return {key: identity[key] for key in ("kind", "num_envs", "name") if key in identity}
+
+
+def _with_packed_texts(buffers: StepBuffers, observations: list[Any]) -> list[np.ndarray]:
+    packed = StepBuffers(buffers.spec, len(observations))
+    for row, observation in enumerate(observations):
+        observation_writer(packed, row)(observation)
+    return packed.observations
 
 
 def _with_starts(columns: dict[str, Any]) -> dict[str, Any]:

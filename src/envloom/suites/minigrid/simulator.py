@@ -1,34 +1,37 @@
-"""`minigrid/*`: the tasks of MiniGrid and BabyAI."""
+"""The package's own environment, which is the plain path."""
 
 import contextlib
 import copy
-import functools
-import importlib
-import importlib.util
+import dataclasses
 import io
 import itertools
-import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from envloom.core.simulator import ResetOptions, Simulator, Transition
-from envloom.core.suite import Recipe, Settings
-from envloom.errors import UnsupportedError
+from envloom.core.simulator import ResetOptions, Simulator, SimulatorEnv, Transition
+from envloom.core.spaces import ShortText
+from envloom.core.suite import Settings
+from envloom.errors import ConfigError, brief
 from envloom.snapshots import EnvState
-from envloom.suites._time_limit import TimeLimitedSuite
-from envloom.support.extras import install_command
-from envloom.support.values import Count, fold
+from envloom.support.values import Count, Natural, checked
 
 _EMPTY, _WALL, _AGENT = (1, 0, 0), (2, 5, 0), (10, 0)
 _FORWARD = ((1, 0), (0, 1), (-1, 0), (0, -1))
-_LONGEST_MISSION = 512
-_MOST_PLACINGS = 5_000
+LONGEST_MISSION = 512
+MOST_PLACINGS = 5_000
+NEXT_LEVEL_SEED = "next_level_seed"
+
+
+def _odd(size: int) -> int:
+    if size % 2 == 0:
+        raise ValueError("it should be odd")
+    return size
 
 
 class MiniGridSettings(Settings):
@@ -39,6 +42,22 @@ class MiniGridSettings(Settings):
     """Leave the direction and the mission out."""
     time_limit: Count | None = None
     """Replaces the task's `max_steps`, on which its reward depends too."""
+    agent_view_size: Annotated[Count, Field(ge=3, le=255), AfterValidator(_odd)] = 7
+    keywords: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """For the constructor of the package's environment."""
+
+
+def game_of(env_id: str, settings: MiniGridSettings) -> Any:
+    keywords = {"max_steps": settings.time_limit} if settings.time_limit else {}
+    keywords |= {"agent_view_size": settings.agent_view_size, **settings.keywords}
+    try:
+        return gymnasium.make(gymnasium.spec(env_id), **keywords).unwrapped  # type: ignore[arg-type]
+    except (AssertionError, TypeError, ValueError) as error:
+        raise ConfigError(f"{env_id} cannot be made with {brief(keywords)}: {error!r}") from error
+
+
+def level_seed(value: Any) -> int | None:
+    return checked(NEXT_LEVEL_SEED, Natural | None, value)  # type: ignore[no-any-return]
 
 
 class MiniGridSimulator(Simulator):
@@ -46,9 +65,8 @@ class MiniGridSimulator(Simulator):
     exposed: ClassVar[tuple[str, ...]] = ("game",)
 
     def __init__(self, env_id: str, settings: MiniGridSettings, render_mode: str | None) -> None:
-        self._settings, self.render_mode = settings, render_mode
-        limit: Any = {"max_steps": settings.time_limit} if settings.time_limit else {}
-        game: Any = gymnasium.make(gymnasium.spec(env_id), **limit).unwrapped
+        self.settings, self.render_mode = settings, render_mode
+        game = game_of(env_id, settings)
         self.game, self.action_space = game, game.action_space
         game.gen_obs = self._look
         self._state = EnvState(game)
@@ -58,11 +76,15 @@ class MiniGridSimulator(Simulator):
         scale = settings.tile_size if settings.pixels else 1
         image = spaces.Box(0, 255, (shape[0] * scale, shape[1] * scale, 3), np.uint8)
         # One space for all tasks, so that they can share a batch.
-        mission = spaces.Text(_LONGEST_MISSION, min_length=0, charset=string.printable)
+        mission = ShortText(LONGEST_MISSION, min_length=0, charset=string.printable)
         whole = spaces.Dict(image=image, direction=spaces.Discrete(4), mission=mission)
         self.observation_space = image if settings.image_only else whole
         self._seen: dict[str, Any] = {}
         self._succeeded = False
+        self.next_level_seed: int | None = None
+
+    def as_env(self) -> gymnasium.Env[Any, Any]:
+        return _GameEnv(self)
 
     @property
     def rng(self) -> np.random.Generator:
@@ -76,6 +98,7 @@ class MiniGridSimulator(Simulator):
         self.rng = np.random.default_rng(seed)
 
     def reset(self, seed: int | None, options: ResetOptions) -> None:
+        seed, self.next_level_seed = self.next_level_seed if seed is None else seed, None
         # BabyAI prints each level that it rejects.
         with contextlib.redirect_stdout(io.StringIO()), _bounded_placing(self.game):
             self._seen, _ = self.game.reset(seed=seed, options=options)
@@ -93,7 +116,7 @@ class MiniGridSimulator(Simulator):
         return self.info()
 
     def observe(self) -> Any:
-        game, settings, image = self.game, self._settings, self._seen["image"]
+        game, settings, image = self.game, self.settings, self._seen["image"]
         if settings.pixels:
             image = game.get_frame(game.highlight, settings.tile_size, settings.view == "partial")
         elif settings.view == "full":
@@ -102,19 +125,68 @@ class MiniGridSimulator(Simulator):
         return image if settings.image_only else {**self._seen, "image": image}
 
     def render(self) -> Any:
-        return self.game.get_frame() if self.render_mode else None
+        game = self.game
+        return (
+            game.get_frame(game.highlight, game.tile_size, game.agent_pov)
+            if self.render_mode
+            else None
+        )
 
     def save(self) -> Any:
-        game = self._state.save()
-        return {"game": game, "seen": copy.deepcopy(self._seen), "succeeded": self._succeeded}
+        return {
+            "game": self._state.save(),
+            "seen": copy.deepcopy(self._seen),
+            "succeeded": self._succeeded,
+            NEXT_LEVEL_SEED: self.next_level_seed,
+        }
 
     def load(self, state: Any) -> None:
         self._state.load(state["game"])
         self._seen, self._succeeded = copy.deepcopy(state["seen"]), state["succeeded"]
+        self.next_level_seed = state.get(NEXT_LEVEL_SEED)
+
+    def look_again(self, has_succeeded: bool) -> None:
+        """The game has been put into another state."""
+        self._seen, self._succeeded = self._look(), has_succeeded
 
     def _look(self) -> dict[str, Any]:
         game = self.game
         return {"image": _partial_view(game), "direction": game.agent_dir, "mission": game.mission}
+
+
+class _GameEnv(SimulatorEnv):
+    """Has the attributes of the package's environment, which the package's wrappers use."""
+
+    simulator: MiniGridSimulator
+
+    @property
+    def next_level_seed(self) -> int | None:
+        return self.simulator.next_level_seed
+
+    @next_level_seed.setter
+    def next_level_seed(self, seed: int | None) -> None:
+        self.simulator.next_level_seed = level_seed(seed)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.game, name) if self._is_the_games(name) else super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._is_the_games(name):
+            setattr(self.game, name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *filter(self._is_the_games, dir(self.game))]
+
+    def _is_the_games(self, name: str) -> bool:
+        is_own = (
+            name.startswith("_")
+            or name.endswith("_space")
+            or name in vars(self)
+            or hasattr(type(self), name)
+        )
+        return not is_own and "simulator" in vars(self) and hasattr(self.simulator.game, name)
 
 
 @contextlib.contextmanager
@@ -123,7 +195,7 @@ def _bounded_placing(game: Any) -> Iterator[None]:
     place, tries = game.place_obj, itertools.count(1)
 
     def bounded(obj: Any, *arguments: Any, **keywords: Any) -> Any:
-        if obj is None and next(tries) % _MOST_PLACINGS == 0:
+        if obj is None and next(tries) % MOST_PLACINGS == 0:
             raise RecursionError("The agent fits nowhere in its room.")
         return place(obj, *arguments, **keywords)
 
@@ -165,62 +237,3 @@ def _partial_view(game: Any) -> np.ndarray:
                         waiting.append(beside)
         lit = lit_ahead
     return np.frombuffer(codes, np.uint8).reshape(size, size, 3)
-
-
-class MiniGrid(TimeLimitedSuite):
-    name = "minigrid"
-    settings = MiniGridSettings
-    packages = ("minigrid",)
-    screen_key = "image"
-
-    def problem(self) -> str | None:
-        if importlib.util.find_spec("minigrid"):
-            return None
-        return f"minigrid is not installed. Run: {install_command('minigrid')}"
-
-    def tasks(self) -> Sequence[str]:
-        return list(self._ids)
-
-    def canonical_task(self, task: str) -> str:
-        """Also takes the Gymnasium id, and a name without `BabyAI-` or the version, if unique."""
-        spellings = (
-            {fold(name): name for name in self._ids}
-            | {fold(env_id): name for name, env_id in self._ids.items()}
-            | {fold(env_id.removeprefix("MiniGrid-")): name for name, env_id in self._ids.items()}
-        )
-        for dropped in (r"-v\d+$", r"^BabyAI-|-v\d+$"):
-            names = [name for name in self._ids if fold(re.sub(dropped, "", name)) == fold(task)]
-            if len(names) == 1:
-                spellings.setdefault(fold(task), names[0])
-        return spellings.get(fold(task)) or super().canonical_task(task)
-
-    def time_limit(self, recipe: Recipe) -> int | None:
-        return recipe.settings.time_limit or _own_limit(self._ids[recipe.task])
-
-    def simulator(self, recipe: Recipe) -> Simulator:
-        return MiniGridSimulator(self._ids[recipe.task], recipe.settings, recipe.render_mode)
-
-    @property
-    def _ids(self) -> dict[str, str]:
-        if problem := self.problem():
-            raise UnsupportedError(problem)
-        return _ids_by_task()
-
-
-@functools.cache
-def _own_limit(env_id: str) -> int | None:
-    """None for BabyAI's tasks that set it anew for each mission."""
-    game: Any = gymnasium.make(gymnasium.spec(env_id)).unwrapped
-    return game.max_steps if getattr(game, "fixed_max_steps", True) else None
-
-
-@functools.cache
-def _ids_by_task() -> dict[str, str]:
-    with contextlib.redirect_stdout(io.StringIO()):  # pygame's greeting
-        importlib.import_module("minigrid")
-    # The package is published without the pattern images from which its WFC tasks are made.
-    ids = (key for key in gymnasium.registry if re.match("MiniGrid-(?!WFC)|BabyAI-", key))
-    return {env_id.removeprefix("MiniGrid-").removesuffix("-v0"): env_id for env_id in ids}
-
-
-SUITE = MiniGrid()
