@@ -97,6 +97,8 @@ def _reuse(rebuild: Rebuild, origins: list[Any], starts: list[tuple[Any, Any]]) 
             rebuild.made[at] = value
         if kind is None or kind.name != node.kind or id(value) in taken:
             continue
+        if _is_of_another_class(rebuild, node, value):  # as a cell is in another level
+            continue
         seen.add(at)
         taken.add(id(value))
         data, items = kind.split(value) if node.kind != "Pipeline" else ({}, [])
@@ -121,6 +123,12 @@ def _reuse(rebuild: Rebuild, origins: list[Any], starts: list[tuple[Any, Any]]) 
         if is_unread or (origin and origin[0] == "in") or node.data == "look":
             rebuild.made.setdefault(at, ABSENT)
         node.kind = _SET.name if node.kind == "set" else node.kind
+
+
+def _is_of_another_class(rebuild: Rebuild, node: Node, value: Any) -> bool:
+    named = rebuild.nodes[node.cls[0]] if node.cls else None
+    found = rebuild.program.find(named.data) if named and named.kind == "code" else ABSENT
+    return isinstance(found, type) and found.__qualname__ != type(value).__qualname__
 
 
 class _Filler:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -87,7 +88,8 @@ def play_beside(task, episodes, until_success=False, wrapper=None, keywords=None
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_task_equals_the_package_up_to_success_and_across_snapshots(task):
-    assert play_beside(task, EPISODES, until_success=True)
+    has_goal = task != "Playground"
+    assert bool(play_beside(task, EPISODES, until_success=has_goal)) == has_goal
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -308,3 +310,15 @@ def test_a_policy_reads_missions_in_evaluate_and_rollout():
     with envloom.make_vec(["minigrid/Empty-5x5", "minigrid/DoorKey-5x5"], workers=0) as envs:
         played = envloom.rollout(forward_then_right, envs, 6)
     assert played.observations["image"].shape[-3:] == (7, 7, 3)
+
+
+@pytest.mark.parametrize("tuned", [True, False])
+def test_a_stored_snapshot_replaces_another_level(tuned):
+    path = Path(__file__).parents[2] / "samples/suites/minigrid/env.snapshot"
+    with envloom.make("minigrid/DoorKey-5x5") as env, batch("DoorKey-5x5", 1, tuned=tuned) as envs:
+        env.load(path)
+        expected = [env.step(action)[0] for action in (0, 0, 0)]
+        for seed in range(6):
+            envs.reset(seed=seed)
+            envs.restore(envloom.Snapshot.load(path), env_ids=[0])
+            np.testing.assert_equal([first(envs.step([0])[0]) for _ in range(3)], expected)
