@@ -87,7 +87,7 @@ class Instructions(Rooms):
         (x, y), (agent_x, agent_y) = self.xy(at), self.xy(self.agent)
         towards = (self.direction + (3, 1, 0, 2)[side]) % 4
         distance = (x - agent_x, y - agent_y, agent_x - x, agent_y - y)[towards]
-        return distance > 0 and self.is_within(self.agents_room(), at)  # type: ignore[no-any-return]
+        return distance > 0 and self.is_within(self.agents_room(), at)
 
     def announce(self) -> int:
         """Mark and say what is meant, or reject it. Gives the number of walks that it takes."""

@@ -111,7 +111,8 @@ class ObstructedMazeEnv(_Taking):
     def read(self, game: Any) -> None:
         self.colours = np.zeros(6, np.int64)
         self.quarters = len(range(4)[: getattr(game, "num_quarters", 0)])
-        self.start_column, self.start_row = getattr(game, "agent_room", (0, 0))
+        start: Any = getattr(game, "agent_room", (0, 0))
+        self.start_column, self.start_row = start
         self.locks_both_first = type(game).__name__.endswith("V1")
 
     def furnish(self, world: World) -> int:

@@ -1,6 +1,6 @@
 """The one set of dynamics that plays every task. Only the generator of levels differs."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -49,8 +49,7 @@ from envloom.suites.minigrid.views import Views
 
 
 class World(Views):
-    info_keys: ClassVar[tuple[str, ...]] = ("is_success",)
-    reset_info_keys = outcome_keys = info_keys
+    info_keys = reset_info_keys = outcome_keys = ("is_success",)
     links = ("generator",)
     """So a task compiles its own generator, and nothing else anew."""
 
