@@ -95,6 +95,8 @@ def _entry_for(task: Task, given: Mapping[Any, Any], by_name: Mapping[str, Any])
 
 def _whole_games(plan: Plan) -> Plan:
     """Train mode keeps the episode ends after which the game goes on."""
+    if any(stage.role is Role.WHOLE_GAME for stage in plan.stages):
+        return plan
     kept = tuple(
         stage
         for stage in plan.stages
