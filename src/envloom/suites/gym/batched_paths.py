@@ -31,6 +31,19 @@ CLASSIC_TASKS = {
     "Pendulum-v1": ("pendulum:PendulumEnv", "Pendulum", ("g",)),
 }
 """The entry point of each, its class in `classic`, and the keywords that this honours."""
+TOY_TEXT_TASKS = {
+    "Blackjack-v1": ("blackjack:BlackjackEnv", "Blackjack"),
+    "CliffWalking-v1": ("cliffwalking:CliffWalkingEnv", "Table"),
+    "CliffWalkingSlippery-v1": ("cliffwalking:CliffWalkingEnv", "Table"),
+    "FrozenLake-v1": ("frozen_lake:FrozenLakeEnv", "Table"),
+    "FrozenLake8x8-v1": ("frozen_lake:FrozenLakeEnv", "Table"),
+    "Taxi-v3": ("taxi:TaxiEnv", "MaskedTable"),
+    "Taxi-v4": ("taxi:TaxiEnv", "MaskedTable"),
+}
+_TOY_TEXT_KEYWORDS = (
+    *("desc", "map_name", "is_slippery", "success_rate", "reward_schedule"),
+    *("is_rainy", "rainy_probability", "natural", "sab"),
+)
 
 
 def path_of(recipe: Recipe, plain: _Plain) -> BatchedPath | str | None:
@@ -38,6 +51,8 @@ def path_of(recipe: Recipe, plain: _Plain) -> BatchedPath | str | None:
         return None
     if recipe.task in MUJOCO_TASKS:
         return _mujoco_path(recipe, plain)
+    if recipe.task in TOY_TEXT_TASKS:
+        return _toy_text_path(recipe, plain)
     return _classic_path(recipe, plain) if recipe.task in CLASSIC_TASKS else None
 
 
@@ -82,6 +97,24 @@ def _classic_path(recipe: Recipe, plain: _Plain) -> BatchedPath | str:
         return ClassicRow(plain(recipe), task, _limit(recipe))
 
     return BatchedPath("numba", open_rows, varies=PARAMETERS[task].__contains__)
+
+
+def _toy_text_path(recipe: Recipe, plain: _Plain) -> BatchedPath | str:
+    entry_point, task = TOY_TEXT_TASKS[recipe.task]
+    if reason := _obstacle(recipe, f"gymnasium.envs.toy_text.{entry_point}", _TOY_TEXT_KEYWORDS):
+        return reason
+    keywords = _keywords(recipe)
+    if keywords.get("map_name", "") is None and keywords.get("desc") is None:
+        return "each environment draws a map of its own"
+    if recipe.render_mode is not None and task == "MaskedTable":
+        return "a taxi's picture depends on the ones before"
+
+    def open_rows(recipe: Recipe, rows: int, threads: int) -> DynamicsSimulator:
+        from envloom.suites.gym import toy_text  # loads Numba
+
+        return toy_text.ToyTextRow(plain(recipe), getattr(toy_text, task), _limit(recipe))
+
+    return BatchedPath("numba", open_rows)
 
 
 def _obstacle(

@@ -2,35 +2,26 @@
 
 from typing import Any
 
-import numpy as np
-from gymnasium.utils import seeding
 from gymnasium.utils.env_checker import data_equivalence
 
 from envloom.core.batched_path import NeedsPlainPathError
 from envloom.core.quantities import Quantity
 from envloom.core.simulator import ResetOptions, Simulator
-from envloom.core.stand_in import StandIn
 from envloom.suites.gym import classic
 from envloom.suites.gym.classic import RESET, STEPPED, STEPPED_SINGLE, UNSET
-from envloom.suites.gym.stock import StockEnv
+from envloom.suites.gym.stock import StockRow
 
 _VARYING = ("state", "last_u", "steps_beyond_terminated")
 
 
-class ClassicRow(StandIn):
+class ClassicRow(StockRow):
     probe_steps = 40  # in which a pole falls
     dynamics: classic.Classic
 
     def __init__(self, plain: Simulator, task: str, limit: int | None) -> None:
-        self._stock = StockEnv(plain)
-        self._env = env = self._stock.base
-        super().__init__(getattr(classic, task)(env, limit), plain)
-        self._defaults = {name: getattr(env, name) for name in self.dynamics.parameters}
+        super().__init__(plain, getattr(classic, task), limit)
+        self._defaults = {name: getattr(self.env, name) for name in self.dynamics.parameters}
         self._parameters: dict[str, Any] = {}
-        plain.reset(0, None)  # it cannot be saved before
-
-    def own_row(self, row: int) -> None:
-        self.rng, self.last_seed = seeding.np_random()
 
     def prepare(self, seed: int | None, options: ResetOptions) -> None:
         super().prepare(seed, options)
@@ -56,23 +47,21 @@ class ClassicRow(StandIn):
         setattr(self.dynamics, name, value)
         return True
 
+    def shown_attributes(self) -> dict[str, Any]:
+        return {} if self.dynamics.last == UNSET else self.dynamics.stock_attributes()
+
     def shown(self) -> Simulator:
-        env, has_begun = self._env, self.dynamics.last != UNSET
-        self._stock.show((self.rng, self.last_seed), self.elapsed, has_begun)
-        vars(env).update(self.dynamics.stock_attributes() if has_begun else {"state": None})
+        env = self.env
+        env.state = None
         for name, value in (self._defaults | self.parameters()).items():
             vars(env).pop(name, None)
             if getattr(env, name, None) is not value:  # which Acrobot's class holds
                 setattr(env, name, value)
-        return self.plain
-
-    def save(self) -> Any:
-        return {**super().save(), "observation": self.dynamics.seen.copy()}
+        return super().shown()
 
     def load(self, state: Any) -> None:
-        self.shown()  # so that the load goes into the row's generator
-        self.load_plain(state, lambda: self._stock.constants(*_VARYING, *self._defaults))
-        env, dynamics = self._env, self.dynamics
+        self.load_stock(state, lambda: self.stock.constants(*_VARYING, *self._defaults))
+        env, dynamics = self.env, self.dynamics
         before = dynamics.state.copy(), dynamics.seen.copy(), dynamics.last, dynamics.other
         parameters = {name: getattr(env, name) for name in self._defaults}
         is_plain = {type(value) for value in parameters.values()} <= {bool, int, float}
@@ -84,7 +73,6 @@ class ClassicRow(StandIn):
         else:
             dynamics.state[:], dynamics.seen[:], dynamics.last, dynamics.other = before
             raise NeedsPlainPathError("the edited state that a snapshot holds")
-        self.elapsed = self._stock.elapsed()
         taken = self.parameters()
         for name, value in parameters.items():
             if name in taken or value != self._defaults[name]:
@@ -92,9 +80,7 @@ class ClassicRow(StandIn):
 
     def _take(self, last: int) -> None:
         """Put the row where the stock environment is."""
-        env, dynamics = self._env, self.dynamics
-        if not isinstance(env.np_random, np.random.Generator):
-            raise NeedsPlainPathError(f"a {type(env.np_random).__name__} as np_random")
-        self.rng, self.last_seed = env.np_random, env.np_random_seed
+        env, dynamics = self.env, self.dynamics
+        self.take_generator()
         dynamics.state[:], dynamics.seen[:] = env.state, self.plain.observe()
         dynamics.last, dynamics.other = last, dynamics.other_of(env)

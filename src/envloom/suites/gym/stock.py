@@ -1,10 +1,17 @@
 """The one stock environment through which the rows of a batched path are shown and saved."""
 
+import abc
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from gymnasium.utils import seeding
 
+from envloom.core.batched_path import NeedsPlainPathError
+from envloom.core.dynamics import Dynamics
+from envloom.core.frames import copied
 from envloom.core.simulator import Simulator
+from envloom.core.stand_in import StandIn
 from envloom.core.wrappers import layers
 
 _BOOKKEEPING = (
@@ -56,3 +63,39 @@ class StockEnv:
 
 def _listed(value: Any) -> Any:
     return value if type(value) in (int, float, bool) else np.asarray(value, object).tolist()
+
+
+class StockRow(StandIn):
+    """A compiled row that Gymnasium's own environment shows and saves."""
+
+    def __init__(self, plain: Simulator, kind: Callable[..., Dynamics], limit: int | None) -> None:
+        self.stock = StockEnv(plain)
+        self.env = self.stock.base
+        super().__init__(kind(self.env, limit), plain)
+        plain.reset(0, None)  # it cannot be saved before
+
+    @abc.abstractmethod
+    def shown_attributes(self) -> dict[str, Any]:
+        """Those of the environment that differ by row. There are none before the first reset."""
+
+    def own_row(self, row: int) -> None:
+        self.rng, self.last_seed = seeding.np_random()
+
+    def shown(self) -> Simulator:
+        attributes = self.shown_attributes()
+        self.stock.show((self.rng, self.last_seed), self.elapsed, has_begun=bool(attributes))
+        vars(self.env).update(attributes)
+        return self.plain
+
+    def save(self) -> Any:
+        return {**super().save(), "observation": copied(self.observe())}
+
+    def load_stock(self, state: Any, constants: Callable[[], object]) -> None:
+        self.shown()  # so that the load goes into the row's generator
+        self.load_plain(state, constants)
+        self.elapsed = self.stock.elapsed()
+
+    def take_generator(self) -> None:
+        if not isinstance(self.env.np_random, np.random.Generator):
+            raise NeedsPlainPathError(f"a {type(self.env.np_random).__name__} as np_random")
+        self.rng, self.last_seed = self.env.np_random, self.env.np_random_seed
