@@ -68,7 +68,7 @@ class Forage(Dynamics):
 
 if __name__ == "__main__":
     with envloom.make_vec(
-        Forage, 1024, wolves=4, frame_stack=2, sticky_actions=0.1, seed=0
+        Forage, 1024, keywords={"wolves": 4}, frame_stack=2, sticky_actions=0.1, seed=0
     ) as envs:
         envs.reset()
         scores = []

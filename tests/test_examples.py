@@ -133,3 +133,10 @@ def test_the_multiagent_examples_fail_where_too_little_is_learnt(tmp_path, missi
     assert [line.split()[0] for line in teams] == ["trained", "random"]
     table = output_of("self_play.py", "1", "2", cwd=tmp_path, code=1)
     assert table[0].split() == ["Mean", "score", "last", "early", "random"]
+
+
+def test_forage_runs_compiled(tmp_path):
+    (line,) = output_of("forage.py", cwd=tmp_path)
+    games, score = re.fullmatch(r"batched, on numba: (.*) games, .* of (.*)", line).groups()
+    assert int(games.replace(",", "")) > 1024
+    assert float(score) > 1

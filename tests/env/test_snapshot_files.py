@@ -71,8 +71,8 @@ def test_a_truncated_or_corrupt_file_changes_nothing(env, path):
 
 
 def test_a_later_format_asks_for_an_upgrade(env, path):
-    path.write_bytes(documented_file(holding(None), version=2))
-    with pytest.raises(SnapshotError, match=r"format 2.*Upgrade"):
+    path.write_bytes(documented_file(holding(None), version=3))
+    with pytest.raises(SnapshotError, match=r"format 3.*Upgrade"):
         env.load(path)
 
 
@@ -125,7 +125,7 @@ def test_a_mismatch_in_the_last_worker_undoes_the_others():
 
 def test_a_state_that_lacks_a_part_changes_nothing(env, path):
     good = Snapshot.load(path)
-    for lacking in good.state:
+    for lacking in good.state.keys() - {"format"}:  # which the first format lacks too
         state = {key: part for key, part in good.state.items() if key != lacking}
         with pytest.raises(SnapshotError):
             env.restore(Snapshot(good.identity, state))

@@ -22,6 +22,7 @@ from envloom.compiled.fingerprint import fingerprint, is_ours, shapes_in
 from envloom.compiled.layout import Shape
 from envloom.compiled.lowering import LinkType, ObjectType, handle_maker, of_words, type_of
 from envloom.core.frames import NO_FRAME, copied
+from envloom.errors import UnsupportedError
 from envloom.kernels import machine
 from envloom.kernels.memory import copy_into
 from envloom.stages.rewards import mapped_reward
@@ -79,8 +80,14 @@ def _compiled(function: Any, signature: Any, shape: Shape | None, **options: Any
         with contextlib.suppress(RuntimeError):
             dispatcher.enable_caching()
             lock = _unless_cached(Path(dispatcher.stats.cache_path), copy.__qualname__)
-    with lock:
-        dispatcher.compile(signature)
+    try:
+        with lock:
+            dispatcher.compile(signature)
+    except (numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError) as error:
+        name = function.__name__ if shape is None else shape.owner.__name__
+        raise UnsupportedError(
+            f"Numba cannot compile {name}. tuned=False runs it interpreted.\n{error}"
+        ) from None
     dispatcher.disable_compile()
     return dispatcher
 

@@ -22,6 +22,7 @@ class Draft:
     def __init__(self, suite: Suite, settings: Any, stages: Iterable[Stage | Off]) -> None:
         self.suite = suite
         self.settings = settings
+        self.has_noop, self.has_lives = suite.has_noop, suite.has_lives
         self.slots: list[Slot] = []
         self.append(stages)
 

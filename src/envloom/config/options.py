@@ -183,7 +183,7 @@ def _noop_max(draft: Draft, most: int) -> None:
         draft.put(slot.stage.replace(noop_max=most))
     elif most == 0:
         draft.drop(Role.NOOPS)
-    elif not draft.suite.has_noop:
+    elif not draft.has_noop:
         raise draft.refuse("noop_max", "it has no action that is known to do nothing")
     else:
         draft.put(NoopStart(min(slot.stage.low, most) if slot else 1, most))
@@ -197,7 +197,7 @@ def _sticky_actions(draft: Draft, probability: float) -> None:
 
 
 def _life_loss(draft: Draft, on: bool) -> None:
-    if on and not draft.suite.has_lives:
+    if on and not draft.has_lives:
         raise draft.refuse("life_loss", "it has no lives")
     draft.drop(Role.WHOLE_GAME)
     _switch(EndOnLifeLoss("noop-or-new-game"))(draft, on)

@@ -26,6 +26,7 @@ from envloom.config.sources import (
     spell_alike,
 )
 from envloom.config.spellings import own_name
+from envloom.core.batched_path import is_dynamics
 from envloom.core.seeding import checked_seed
 from envloom.core.stage import STAGES_BY_NAME, Role, Stage
 from envloom.core.suite import Recipe, Suite
@@ -97,6 +98,8 @@ def resolve(
     mode = _mode(given, extra)
     protocol = _protocol(task.suite, given, is_saved)
     draft = _draft(task.suite, task.name, _for_pixels(protocol, given), mode)
+    if is_dynamics(task.factory):  # only an instance can say, and its stages will ask
+        draft.has_noop = draft.has_lives = True
     published = draft.settings, draft.stages()
     _adopt_listed(draft, given)
     if is_saved and mode == "eval" and not spell_alike(base.get("mode"), "eval"):

@@ -7,7 +7,7 @@ from typing import Any
 
 from gymnasium.vector import AutoresetMode
 
-from envloom.core.dynamics import Dynamics, DynamicsSimulator
+from envloom.core.dynamics import Dynamics, DynamicsSimulator, OwnSimulator
 
 
 class NeedsPlainPathError(Exception):
@@ -31,14 +31,18 @@ class BatchedPath:
     """Whether each row can have its own value of an attribute, as `randomize` needs."""
 
 
+def is_dynamics(factory: Any) -> bool:
+    kind = factory.func if isinstance(factory, functools.partial) else factory
+    return isinstance(kind, type) and issubclass(kind, Dynamics)
+
+
 def path_of(factory: Any, settings: Any) -> BatchedPath | None:
     """The path of a user's class of dynamics."""
-    kind = factory.func if isinstance(factory, functools.partial) else factory
     has_own_options = settings.chosen_values().keys() <= {"keywords", "time_limit"}
-    if not (isinstance(kind, type) and issubclass(kind, Dynamics) and has_own_options):
+    if not (is_dynamics(factory) and has_own_options):
         return None
 
     def open_rows(recipe: Any, rows: int, threads: int) -> DynamicsSimulator:
-        return DynamicsSimulator(factory(**settings.keywords), recipe.render_mode)
+        return OwnSimulator(factory(**settings.keywords), recipe.render_mode)
 
     return BatchedPath("numba", open_rows, is_whole=True, varies=lambda path: True)

@@ -10,10 +10,10 @@ import numpy as np
 
 from envloom.core.frames import copied
 from envloom.core.quantities import Quantity, parse_path
-from envloom.core.simulator import ResetOptions, Simulator, Transition
+from envloom.core.simulator import ResetOptions, Simulator, SimulatorEnv, Transition
 from envloom.core.spaces import Space, fits_in_arrays, leaves, stored_as
 from envloom.core.spaces import value_of as value_of
-from envloom.errors import ConfigError, UnsupportedError, unknown
+from envloom.errors import ConfigError, UnsupportedError, brief, unknown
 
 _Method = TypeVar("_Method", bound=Callable[..., None])
 _ALIGNMENT = 8
@@ -239,11 +239,52 @@ class DynamicsSimulator(Simulator):
     def load(self, state: Any) -> None:
         state, self.elapsed = state["dynamics"], state["elapsed"]
         for name in self._state_names:
-            current = getattr(self.dynamics, name)
-            if isinstance(current, np.ndarray):
-                current[...] = np.reshape(state[name], current.shape)
-            else:
-                setattr(self.dynamics, name, copied(state[name]))
+            self.assign(name, state[name])
+
+    def assign(self, name: str, value: Any) -> None:
+        """Set a part of the state, which keeps its type and shape."""
+        if name not in self._state_names:
+            raise ConfigError(f"{name} is no number or writable array of the dynamics.")
+        current = getattr(self.dynamics, name)
+        if isinstance(current, np.random.Generator):
+            setattr(self.dynamics, name, copied(value))
+            return
+        held = np.asarray(current)
+        if np.shape(value) != held.shape or not np.can_cast(
+            np.asarray(value).dtype, held.dtype, "same_kind"
+        ):
+            raise ConfigError(
+                f"{name} holds {held.dtype} of shape {held.shape}, not {brief(value)}."
+            )
+        if isinstance(current, np.ndarray):
+            current[...] = value
+        else:
+            setattr(self.dynamics, name, type(current)(value))
+        if name == "time_limit":
+            self.time_limit = value
+
+
+class OwnSimulator(DynamicsSimulator):
+    """For a user's dynamics, whose attributes are those of `env.unwrapped`."""
+
+    def as_env(self) -> gymnasium.Env[Any, Any]:
+        return _OwnEnv(self)
+
+
+class _OwnEnv(SimulatorEnv):
+    simulator: OwnSimulator
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "simulator" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.simulator.dynamics, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_set_up = "render_mode" in vars(self)
+        if not is_set_up or hasattr(type(self), name) or not hasattr(self.simulator.dynamics, name):
+            super().__setattr__(name, value)
+        else:
+            self.simulator.assign(name, value)
 
 
 def _is_state(value: Any) -> bool:

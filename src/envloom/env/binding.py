@@ -12,7 +12,8 @@ from envloom.core.simulator import Layer, ResetOptions, Simulator, Transition
 from envloom.core.simulator_kinds import PaletteSimulator
 from envloom.core.stage import Stage
 from envloom.env.scoreboard import Scoreboard
-from envloom.stages.compilable import FILTERS, leading_compilable
+from envloom.errors import UnsupportedError
+from envloom.stages.compilable import FILTERS, is_compilable_action, leading_compilable
 from envloom.support import system
 
 if TYPE_CHECKING:
@@ -53,6 +54,11 @@ def compiled_chain(simulator: DynamicsSimulator, stages: Sequence[Stage]) -> "Ch
     """The chain whose rows are copies of `simulator`."""
     from envloom.compiled.chain import Chain  # loads Numba
 
+    if not is_compilable_action(simulator.action_space):
+        raise UnsupportedError(
+            f"Compiled dynamics take a number or a vector as their action, not {simulator.action_space}. "
+            "tuned=False runs them interpreted."
+        )
     palette = _use_palette(simulator, tuned=True)
     return Chain(Scoreboard(simulator), leading_compilable(stages), stages, palette)
 

@@ -7,7 +7,7 @@ import gymnasium
 from gymnasium.wrappers import TimeAwareObservation, TimeLimit
 
 from envloom.config.plan import Plan
-from envloom.core.dynamics import Dynamics, DynamicsSimulator
+from envloom.core.dynamics import Dynamics, DynamicsSimulator, OwnSimulator
 from envloom.core.simulator import Simulator
 from envloom.core.team import TeamSimulator
 from envloom.core.wrappers import layers
@@ -36,7 +36,7 @@ def simulator_from(plan: Plan) -> Simulator:
     if isinstance(env, Dynamics):
         if chosen:
             raise RefusedOptionError(f"Dynamics take no {' or '.join(sorted(chosen))}.")
-        return DynamicsSimulator(env, plan.render_mode and plan.render_mode.removesuffix("_list"))
+        return OwnSimulator(env, plan.render_mode and plan.render_mode.removesuffix("_list"))
     if is_pettingzoo(env) and chosen:
         env.close()
         raise RefusedOptionError(
@@ -72,7 +72,9 @@ def fit_limit(simulator: Simulator, plan: Plan) -> None:
     if frames is None:
         return
     if isinstance(simulator, DynamicsSimulator):
-        simulator.time_limit = simulator.time_limit and max(simulator.time_limit, frames)
+        simulator.time_limit = (
+            0 if frames == NO_LIMIT else simulator.time_limit and max(simulator.time_limit, frames)
+        )
         return
     env: Any = simulator.as_env()
     if not any(isinstance(layer, TimeAwareObservation) for layer in layers(env)):

@@ -13,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from envloom.config.hashing import OBJECT_KEY
 from envloom.config.plan import Plan
 from envloom.config.sources import ENTRY_POINT
+from envloom.core.dynamics import DynamicsSimulator
 from envloom.core.stage import Role, Stage
 from envloom.core.wrappers import layers
 from envloom.env.pipeline import Pipeline
@@ -47,6 +48,8 @@ def limit_of(env: gymnasium.Env[Any, Any], plan: Plan | None = None) -> int | No
             limit = min(filter(None, (limit, layer._max_episode_steps)))
         elif isinstance(layer, Pipeline):
             limit = limit or (None if layer.plan is None else own_limit(layer.plan))
+            if isinstance(layer.simulator, DynamicsSimulator):
+                limit = limit or layer.simulator.time_limit or None
             limit = limit_above(layer.stages, limit)
     return limit
 

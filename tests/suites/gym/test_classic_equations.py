@@ -3,9 +3,9 @@
 import gymnasium
 import numpy as np
 import pytest
-from envloom.suites.gym.classic_tasks import CLASSIC_TASKS
 
-from envloom.kernels import classic_control
+import envloom
+from envloom.suites.gym import classic
 
 SINGLE, DOUBLE = np.float32, np.float64
 CAR = ([-1.2, -0.07], [0.6, 0.07])
@@ -27,8 +27,8 @@ CAR = ([-1.2, -0.07], [0.6, 0.07])
     ],
 )
 def test_a_step_equals_gymnasiums(name, bounds, state_type, action_type, count):
-    task, env, rng = CLASSIC_TASKS[name], gymnasium.make(name).unwrapped, np.random.default_rng(0)
-    starts = rng.uniform(*bounds, (count, task.variables)).astype(state_type)
+    env, rng = gymnasium.make(name).unwrapped, np.random.default_rng(0)
+    starts = rng.uniform(*bounds, (count, len(bounds[0]))).astype(state_type)
     if action_type is int:
         actions = rng.integers(env.action_space.n, size=count)
     else:
@@ -38,13 +38,14 @@ def test_a_step_equals_gymnasiums(name, bounds, state_type, action_type, count):
         env.state, env.steps_beyond_terminated = start.copy(), None
         expected.append((*env.step(action)[:3], env.state))
 
-    last = classic_control.STEPPED if state_type is SINGLE else classic_control.RESET
-    states = np.column_stack([starts, np.zeros(count), np.full(count, last)])
-    seen = np.zeros((count, *env.observation_space.shape), SINGLE)
-    rewards, ended = np.zeros(count), np.zeros(count, bool)
-    constants = tuple(map(float, task.constants(env)))
-    kernel = getattr(classic_control, task.kernel)
-    kernel(constants, np.arange(count), actions, states, seen, rewards, ended)
-    results = seen, rewards, ended, states[:, : task.variables]
+    with envloom.make_vec(name, count, max_episode_steps=-1) as envs:
+        envs.reset(seed=0)
+        rows = [one.dynamics for one in envs._engine._handles[0].transport.shard._simulators]
+        for row, start in zip(rows, starts, strict=True):
+            row.state[:], row.last = (
+                start,
+                classic.STEPPED if state_type is SINGLE else classic.RESET,
+            )
+        results = *envs.step(actions)[:3], [row.state for row in rows]
     for ours, theirs in zip(results, zip(*expected, strict=True), strict=True):
         np.testing.assert_array_equal(ours, np.array(theirs))

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from envloom.suites.atari.batched import AtariBatch
-from envloom.suites.gym.batched_mujoco import GymBatch
 
 import envloom
 from envloom.errors import AuditError, ConfigError
+from envloom.vector.compiled_infos import CompiledInfos
 
 pytestmark = pytest.mark.quick
 
@@ -37,29 +36,27 @@ def test_a_sound_path_passes_through_resets_and_restores(name, options, mode):
 
 
 def test_one_wrong_pixel_is_caught(monkeypatch):
-    def spoiled(self, out, copies, hand_back, play=AtariBatch.play):
-        assert play(self, out, copies, hand_back) is None
-        for observations in (out, copies):
-            if observations is not None:
-                observations[0, 40, 40, 3] += 1
+    def spoiled(self, rows, columns=CompiledInfos.columns):
+        self._buffers.observations[0][0, 40, 40, 3] += 1
+        return columns(self, rows)
 
     with envloom.make_vec("atari/pong", 2, audit=True) as envs:
         envs.reset(seed=0)
         play(envs, 3)
-        monkeypatch.setattr(AtariBatch, "play", spoiled)
+        monkeypatch.setattr(CompiledInfos, "columns", spoiled)
         with pytest.raises(AuditError, match="at a step after 4 steps: observations"):
             play(envs, 1)
 
 
 def test_the_last_bit_of_an_info_is_caught_and_not_restarted(monkeypatch):
-    def spoiled(self, info=GymBatch.info):
-        return {**info(self), "x_position": np.nextafter(info(self)["x_position"], 9)}
+    def spoiled(self, rows, columns=CompiledInfos.columns):
+        return [one._replace(values=np.nextafter(one.values, 9)) for one in columns(self, rows)]
 
     options = {"workers": 0, "audit": True, "on_failure": "restart"}
-    with envloom.make_vec("Hopper-v5", 2, **options) as envs:
+    with envloom.make_vec("FrozenLake-v1", 2, **options) as envs:
         envs.reset(seed=0)
-        monkeypatch.setattr(GymBatch, "info", spoiled)
-        with pytest.raises(AuditError, match="x_position"):
+        monkeypatch.setattr(CompiledInfos, "columns", spoiled)
+        with pytest.raises(AuditError, match="prob"):
             play(envs, 1)
 
 

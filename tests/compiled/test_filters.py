@@ -1,11 +1,13 @@
+from fractions import Fraction
+
 import cv2
 import gymnasium
 import numpy as np
 import pytest
-from envloom.stages.kernel_filters import KERNEL_GRAYS
 
 import envloom
 from envloom.stages import Crop, Gray, Resize
+from envloom.stages.images import GRAY_WEIGHTS
 
 
 class Noise(gymnasium.Env):
@@ -19,7 +21,7 @@ class Noise(gymnasium.Env):
 
 
 @pytest.mark.parametrize("dtype", [None, "uint8", "float32"])
-@pytest.mark.parametrize("method", KERNEL_GRAYS)
+@pytest.mark.parametrize("method", ["mean", *GRAY_WEIGHTS])
 def test_the_kernel_equals_the_plain_filter_on_a_cropped_frame(method, dtype):
     stages = [Crop(0, 130, 3, 160), Gray(method, dtype)]
     tuned, plain = (envloom.make(Noise, extra_stages=stages, tuned=flag) for flag in (True, False))
@@ -69,3 +71,15 @@ def test_an_image_of_an_undeclared_dtype_is_resized_as_on_the_plain_path():
         for flag in (True, False)
     )
     np.testing.assert_array_equal(tuned.reset(seed=0)[0], plain.reset(seed=0)[0], strict=True)
+
+
+def test_luma_rounds_each_sum_once_on_every_cpu():
+    """True grays lie at the edge of a whole number, so they tell the orders of rounding apart."""
+    colours = [(value,) * 3 for value in range(256)] + [(210, 210, 64), (181, 83, 40)]
+    expected = []
+    for colour in colours:
+        total = 0.0
+        for value, weight in zip(colour, (0.299, 0.587, 0.114), strict=True):
+            total = float(value * Fraction(weight) + Fraction(total))
+        expected.append(min(total, 255))
+    assert Gray("luma").apply(np.array([colours], np.uint8)).ravel().tolist() == expected

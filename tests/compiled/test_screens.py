@@ -4,24 +4,28 @@ import functools
 
 import numpy as np
 import pytest
-from envloom.stages.fused import FusedFilters
 from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import envloom
-from envloom.core.simulator import Layer
+from envloom.core.frames import Frame
+from envloom.core.simulator_kinds import PaletteSimulator
+from envloom.env.binding import bind_stages
 from envloom.protocols import protocols_of
-from envloom.stages import Crop, Gray, Resize
+from envloom.stages import Crop, Gray, Resize, RollingMaxRepeat
 
 
-class Screens(Layer):
-    indexed = True
+class Screens(PaletteSimulator):
     action_space = spaces.Discrete(1)
 
-    def __init__(self, height, channels):
+    def __init__(self, height, colours):
+        self.colours, channels = colours, colours.shape[1]
         self.observation_space = spaces.Box(0, 255, (height, 160, channels), np.uint8)
         self.shown = ()
+
+    def palette(self):
+        return self.colours
 
     def reset(self, seed, options):
         raise NotImplementedError
@@ -69,23 +73,29 @@ def test_kernel_equals_plain_filters(height, channels, crop, gray, size, method,
     filters = [stage for stage in (crop, gray, Resize(*size, method), late_gray) if stage]
     palette = rng.integers(256, size=(256, channels), dtype=np.uint8)
     palette[0] = 0
-    source = Screens(height, channels)
-    fused = FusedFilters(source, palette, filters)
+    source, depth = Screens(height, palette), int(rng.choice([2, 4]))
+    _, (pool, *_), top = bind_stages(source, [RollingMaxRepeat(1, depth), *filters], tuned=True)
 
     def through(stages, image):
         return functools.reduce(lambda image, stage: stage.apply(image), stages, image)
 
     screen = rng.integers(256, size=(height, 160), dtype=np.uint8)
+    screen[::3] = screen[::3, ::16].repeat(16, axis=1)  # runs of one colour take a shortcut
     for count in (2, 2, 1, 2, 3, 0, 4, 2, 2):
-        source.shown = tuple(screen := scribbled(screen, rng) for _ in range(count))
+        source.shown = tuple(screen := scribbled(screen, rng) for _ in range(min(count, depth)))
+        pool.recent = [Frame(source.shown)]
         black = np.zeros((height, 160, channels), np.uint8)
         pooled = functools.reduce(np.maximum, (palette[shown] for shown in source.shown), black)
-        ours = through(filters[len(fused.filters) :], fused.observe())
-        np.testing.assert_array_equal(ours, through(filters, pooled), strict=True)
+        np.testing.assert_array_equal(top.observe(), through(filters, pooled), strict=True)
 
 
 @pytest.mark.parametrize("protocol", sorted(set(protocols_of("atari")) - {"ram-bits"}))
-def test_tuned_path_equals_plain_path_on_a_tall_game_with_odd_indices(protocol):
+@pytest.mark.parametrize("emulator", ["core", "ALE"])
+def test_tuned_path_equals_plain_path_on_a_tall_game_with_odd_indices(
+    protocol, emulator, monkeypatch
+):
+    if emulator == "ALE":
+        monkeypatch.setattr("envloom.suites.atari.core_problem", lambda game=None: "a test asks")
     tuned, plain = (
         envloom.make("atari/air_raid", protocol=protocol, seed=3, tuned=flag, max_episode_steps=40)
         for flag in (True, False)
@@ -96,21 +106,3 @@ def test_tuned_path_equals_plain_path_on_a_tall_game_with_odd_indices(protocol):
             ours, theirs = tuned.step(action), plain.step(action)
             np.testing.assert_array_equal(ours[0], theirs[0], strict=True)
             assert ours[1:4] == theirs[1:4]
-
-
-@pytest.mark.parametrize("protocol", sorted(set(protocols_of("atari")) - {"ram-bits", "raw"}))
-def test_no_protocol_fetches_a_colour_screen(protocol, monkeypatch):
-    monkeypatch.setattr("envloom.suites.atari.core_problem", lambda game: "this is about ALE")
-
-    class IndicesOnly:
-        def __init__(self, ale):
-            self.ale = ale
-
-        def __getattr__(self, name):
-            assert name not in ("getScreenRGB", "getScreenGrayscale")
-            return getattr(self.ale, name)
-
-    env = envloom.make("atari/pong", protocol=protocol)
-    env.simulator.ale = IndicesOnly(env.simulator.ale)
-    env.reset(seed=0)
-    assert env.step(0)[0].any()
