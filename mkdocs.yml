@@ -66,6 +66,7 @@ nav:
   - Guides:
       - Port your make_env: migration.md
       - Bring your own environment: own-environment.md
+      - Make it fast: dynamics.md
       - Reproduce a paper: reproduce.md
       - Randomise physics: randomize.md
       - Survive pre-emption: preemption.md

@@ -1,17 +1,20 @@
 """Measures the Atari figures in docs/performance.md. Run it on a quiet machine."""
 
 import contextlib
-import functools
+import itertools
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from unittest import mock
 
 from targets import contender, report, run_parts, started
 
 import envloom
-from envloom.kernels.atari.library import library as core_library
+from envloom.compiled.crew import Crew
+from envloom.protocols import protocols_of
 from envloom.tools.bench.atari import pools
 from envloom.tools.bench.compare import OURS
 from envloom.tools.bench.race import Ratio, race
@@ -46,69 +49,62 @@ def eight(rounds):
 
 
 def protocols(rounds):
-    """The peer is what runs without the core: ALE with fused kernels, in workers."""
-    for protocol in ("baselines", "dopamine", "efficientzero", "dreamerv3"):
-        for game in GAMES:
-            with contextlib.ExitStack() as closing:
-                make = functools.partial(started, closing, f"atari/{game}", 32, protocol=protocol)
-                contenders = {OURS: contender(make()), "on ALE": contender(on_ale(make))}
-                report(f"{protocol}, {game}", race(contenders, rounds, warm_up_seconds=1))
-
-
-def on_ale(make):
-    with mock.patch("envloom.suites.atari.core_problem", return_value="this is the race's peer"):
-        envs = make()
-    assert not envs.batched
-    return envs
-
-
-class TimedLibrary:
-    """Adds up the CPU time of the core's calls."""
-
-    def __init__(self, closing):
-        self.seconds = 0.0
-        for name in (
-            "batch_begin",
-            "batch_go_on",
-            "batch_resume",
-            "game_play",
-            "game_reset",
-            "observe_screens",
-        ):
-            closing.enter_context(mock.patch.object(core_library(), name, self._timed(name)))
-
-    def _timed(self, name):
-        function = getattr(core_library(), name)
-
-        def timed(*arguments):
-            began = time.thread_time()
-            result = function(*arguments)
-            self.seconds += time.thread_time() - began
-            return result
-
-        return timed
+    for protocol in protocols_of("atari"):
+        with contextlib.ExitStack() as closing:
+            ours = contender(started(closing, "atari/qbert", 32, protocol=protocol))
+            peer = {
+                name: run for name, run in pools("qbert", 32, closing).items() if "EnvPool" in name
+            }
+            report(protocol, race({OURS: ours, **peer}, rounds, warm_up_seconds=0.3))
 
 
 def serial_share(rounds):
-    """On one thread, all the time outside the C counts as serial: only the C releases the GIL."""
-    started(contextlib.ExitStack(), "atari/pong", 1).close()  # declares the C's signatures
-    cases = [("gymnasium", game) for game in GAMES] + [("baselines", game) for game in GAMES]
-    for protocol, game in cases:
+    """On one thread, all the time outside the call that threads would share counts as serial."""
+    shared = 0.0
+
+    def timed(self, *arguments, run=Crew.run):
+        nonlocal shared
+        began = time.thread_time()
+        run(self, *arguments)
+        shared += time.thread_time() - began
+
+    for protocol, game in itertools.product(("gymnasium", "baselines"), GAMES):
         with contextlib.ExitStack() as closing:
             closing.enter_context(mock.patch("envloom.makers.shards.usable_cores", return_value=1))
-            core = TimedLibrary(closing)
+            closing.enter_context(mock.patch.object(Crew, "run", timed))
             envs = started(closing, f"atari/{game}", 256, protocol=protocol)
             run = contender(envs)
-            for _ in range(250):  # until games end at their usual rate
+            for _ in range(150):  # until games end at their usual rate
                 envs.step(envs.action_space.sample())
-            core.seconds, began = 0.0, time.thread_time()
-            rate = run(0.5 * rounds)
-            serial = 1 - core.seconds / (time.thread_time() - began)
+            shared, began = 0.0, time.thread_time()
+            rate = run(0.2 * rounds)
+            serial = 1 - shared / (time.thread_time() - began)
         estimates = (f"{rate / (serial + (1 - serial) / n):,.0f} on {n}" for n in (16, 64))
         print(
             f"{protocol}, {game}: {serial:.1%} serial; {rate:,.0f} steps/s on one core, "
             f"so by Amdahl's law {' and '.join(estimates)}"
         )
+
+
+def start(rounds):
+    """Seconds from `make_vec` to the end of a first reset, with an empty cache and then a full one."""
+    script = (
+        "import envloom, sys, time\n"
+        "make_vec, began = envloom.make_vec, time.perf_counter()\n"
+        "envs = make_vec('atari/breakout', 32, protocol='baselines', workers=int(sys.argv[1]))\n"
+        "envs.reset()\n"
+        "print(time.perf_counter() - began)"
+    )
+    for workers in ("0", "32"):
+        with tempfile.TemporaryDirectory() as cache:
+            command, variables = (
+                [sys.executable, "-c", script, workers],
+                {**os.environ, "NUMBA_CACHE_DIR": cache},
+            )
+            first, later = (
+                float(subprocess.check_output(command, env=variables)) for _ in range(2)
+            )
+        print(f"{workers} workers: {first:.1f} s at first, and then {later:.2f} s")
 
 
 def memory(rounds):
@@ -129,4 +125,4 @@ def memory(rounds):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, (atari57, eight, protocols, serial_share, memory))
+    run_parts(__doc__, (atari57, eight, protocols, serial_share, start, memory))

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import itertools
+import runpy
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -28,10 +30,38 @@ def against(label, plan, num_envs, rounds, peers):
 
 
 def classic(rounds):
-    for task, num_envs in itertools.product(CLASSIC_TASKS, (64, 1024)):
+    variants = {"": {}, ", stacked and sticky": {"frame_stack": 4, "sticky_actions": 0.25}}
+    for task, num_envs, variant in itertools.product(CLASSIC_TASKS, (64, 1024), variants):
         if task != "CartPole-v0":  # version 1 with another limit
-            peer = functools.partial(gym.envpool_peer, task)
-            against(f"{num_envs} of {task}", task, num_envs, rounds, peer)
+            plan, peer = (
+                envloom.describe(task, **variants[variant]),
+                functools.partial(gym.envpool_peer, task),
+            )
+            against(f"{num_envs} of {task}{variant}", plan, num_envs, rounds, peer)
+
+
+def toy_text(rounds):
+    """EnvPool has them under the versions of its day."""
+    versions = {"CliffWalking-v1": "CliffWalking-v0", "Taxi-v4": "Taxi-v3"}
+    for task in ("Blackjack-v1", "CliffWalking-v1", "FrozenLake-v1", "FrozenLake8x8-v1", "Taxi-v4"):
+        against(
+            task,
+            task,
+            NUM_ENVS,
+            rounds,
+            functools.partial(gym.envpool_peer, versions.get(task, task)),
+        )
+
+
+def dynamics(rounds):
+    forage = runpy.run_path(Path(__file__).parents[1] / "examples/forage.py")["Forage"]
+
+    def interpreted(num_envs, closing):
+        return {
+            "interpreted": gym.started(envloom.make_vec(forage, num_envs, tuned=False), closing)
+        }
+
+    against("1,024 of examples/forage.py", forage, 1024, rounds, interpreted)
 
 
 def gym_mujoco(rounds):
@@ -127,4 +157,4 @@ def jaxmarl(task):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, (classic, gym_mujoco, wrapped_mujoco, mujoco, doom, smax))
+    run_parts(__doc__, (classic, toy_text, dynamics, gym_mujoco, wrapped_mujoco, mujoco, doom, smax))

@@ -98,7 +98,7 @@ def resolve(
     mode = _mode(given, extra)
     protocol = _protocol(task.suite, given, is_saved)
     draft = _draft(task.suite, task.name, _for_pixels(protocol, given), mode)
-    if is_dynamics(task.factory):  # only an instance can say, and its stages will ask
+    if is_dynamics(name):  # only an instance can say, and its stages will ask
         draft.has_noop = draft.has_lives = True
     published = draft.settings, draft.stages()
     _adopt_listed(draft, given)

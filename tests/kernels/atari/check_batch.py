@@ -1,4 +1,4 @@
-"""Runs real Atari vectors on a core built with sanitizers: games, threads, resizes and stacks."""
+"""Runs real Atari vectors on a core built with sanitizers: several games at once, on threads."""
 
 import os
 import shutil
