@@ -87,7 +87,7 @@ def serial_share(rounds):
 
 
 def start(rounds):
-    """Seconds from `make_vec` to the end of a first reset, with an empty cache and then a full one."""
+    """Seconds from `make_vec` to the end of a reset, with an empty cache and then a full one."""
     script = (
         "import envloom, sys, time\n"
         "make_vec, began = envloom.make_vec, time.perf_counter()\n"

@@ -157,4 +157,6 @@ def jaxmarl(task):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, (classic, toy_text, dynamics, gym_mujoco, wrapped_mujoco, mujoco, doom, smax))
+    run_parts(
+        __doc__, (classic, toy_text, dynamics, gym_mujoco, wrapped_mujoco, mujoco, doom, smax)
+    )

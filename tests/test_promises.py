@@ -135,7 +135,9 @@ def test_a_factory(lives):
 
 @with_and_without_lives
 def test_recorded(lives, tmp_path):
-    with envloom.make_vec(NAME, 1, wrappers=[Filled], record=tmp_path, **OPTIONS, **lives) as envs:
+    with envloom.make_vec(
+        NAME, 1, workers=0, wrappers=[Filled], record=tmp_path, **OPTIONS, **lives
+    ) as envs:
         envs.reset()
         outcome_of_vector(envs)
     (row,) = csv.DictReader((tmp_path / "0.monitor.csv").read_text().splitlines()[1:])
@@ -149,7 +151,9 @@ def test_evaluated(lives):
     def policy(observations):
         return np.full(len(observations), action_at(next(steps)))
 
-    result = envloom.evaluate(policy, NAME, episodes=1, wrappers=[Filled], **OPTIONS, **lives)
+    result = envloom.evaluate(
+        policy, NAME, episodes=1, workers=0, wrappers=[Filled], **OPTIONS, **lives
+    )
     assert result.mean == expected()["score"]
 
 

@@ -56,8 +56,8 @@ def compiled_chain(simulator: DynamicsSimulator, stages: Sequence[Stage]) -> "Ch
 
     if not is_compilable_action(simulator.action_space):
         raise UnsupportedError(
-            f"Compiled dynamics take a number or a vector as their action, not {simulator.action_space}. "
-            "tuned=False runs them interpreted."
+            "Compiled dynamics take a number or a vector as their action, not "
+            f"{simulator.action_space}. tuned=False runs them interpreted."
         )
     palette = _use_palette(simulator, tuned=True)
     return Chain(Scoreboard(simulator), leading_compilable(stages), stages, palette)

@@ -41,7 +41,7 @@ class CompiledInfos:
         if self._targets:
             columns += self._drawn((), self._table, rows)
         if self._varies:
-            starts = buffers.starts[rows]
+            starts = self._table["is_reset"][rows]
             for keys, others, holders in (
                 (self._step_keys, self._reset_keys, rows[~starts] if starts.any() else rows),
                 (self._reset_keys, self._step_keys, rows[starts]),

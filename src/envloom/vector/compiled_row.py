@@ -18,6 +18,7 @@ from envloom.stages import EndOnLifeLoss, Randomize
 from envloom.vector.row import Row
 
 _OUTCOME_SIZE = len(OUTCOME_KEYS)
+_OWN_INFOS = 2
 _FLAGS = ("due", "lost", "terminated", "truncated", "starts", "is_double")
 DRAWN = "the drawn values"
 OBSERVED, FINAL, COPIED = range(3)
@@ -61,9 +62,10 @@ class CompiledRow(Row):
 
         self.randomizers = [stage for stage in chain.stages if isinstance(stage, Randomize)]
         drawn = [(DRAWN, _drawn_dtype(stage)) for stage in self.randomizers]
-        self.info_dtype = np.dtype([("cut_short", bool), *_reported(dynamics), *drawn], align=True)
+        own = [("cut_short", bool), ("is_reset", bool)]
+        self.info_dtype = np.dtype([*own, *_reported(dynamics), *drawn], align=True)
         self.infos, self.final_infos = (np.zeros((1, self.info_dtype.itemsize), "u1") for _ in "12")
-        self.reported = shared(np.zeros((len(self.info_dtype) - 1, 3)), np.int64)
+        self.reported = shared(np.zeros((len(self.info_dtype) - _OWN_INFOS, 3)), np.int64)
         """Where each value of an info is in a row, where it goes, and its size."""
 
     def advance(self) -> bool:
@@ -99,6 +101,7 @@ class CompiledRow(Row):
             for key in range(_OUTCOME_SIZE):
                 self.outcomes[at, key] = result[key]
             info[0], result[1] = result[_OUTCOME_SIZE], 0
+        info[1] = not self.board.simulator.elapsed  # a start sequence leaves a step's info
         row, reported = words_of(self)[1], self.reported
         for key in range(len(reported)):
             copy_bytes(
@@ -189,7 +192,7 @@ class Batch:
             rows.column(dynamics, "head_size")[:] = rows.layout.head_size
         template.reported.flags.writeable = True
         fields: Any = template.info_dtype.fields
-        for entry, key in zip(template.reported, list(fields)[1:], strict=True):
+        for entry, key in zip(template.reported, list(fields)[_OWN_INFOS:], strict=True):
             dtype, place = fields[key]
             if key == DRAWN:
                 entry[:] = rows.offset(template.randomizers[0], "drawn"), place, dtype.itemsize
