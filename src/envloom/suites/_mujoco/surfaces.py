@@ -78,7 +78,7 @@ def _shared_meshes(
     )
     for surface in surfaces.values():
         for array in surface:
-            digest.update(np.ascontiguousarray(array))
+            digest.update(array.tobytes())
     key = digest.digest()
     packed = _shared.get(key) or meshes.pack(surfaces, slots)
     _shared[key] = packed
