@@ -209,7 +209,7 @@ def test_frames_do_not_depend_on_workers_or_path():
     def run(**how):
         options = {"protocol": "drqv2", "max_episode_steps": 3, **RAYS, **how}
         with envloom.make_vec("dmc/walker-walk", 3, **options) as envs:
-            assert (envs.plan.native_path is None) == ("tuned" in how)
+            assert (envs.plan.batched_path is None) == ("tuned" in how)
             return [envs.reset(seed=4)[0], *(step[:4] for step in play(envs, 5))]
 
     expected = run(workers=0)
