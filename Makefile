@@ -77,6 +77,8 @@ bench: $(VENV)/.test
 	$(BIN)/python benchmarks/atari.py
 	$(BIN)/python benchmarks/atari_beneath.py
 	$(BIN)/python benchmarks/batched.py
+	$(BIN)/python benchmarks/every_suite.py
+	$(BIN)/python benchmarks/minigrid_race.py
 	$(BIN)/python benchmarks/randomize.py
 	$(BIN)/python benchmarks/targets.py
 	$(BIN)/python benchmarks/engine.py

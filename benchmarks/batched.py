@@ -41,16 +41,8 @@ def classic(rounds):
 
 
 def toy_text(rounds):
-    """EnvPool has them under the versions of its day."""
-    versions = {"CliffWalking-v1": "CliffWalking-v0", "Taxi-v4": "Taxi-v3"}
     for task in ("Blackjack-v1", "CliffWalking-v1", "FrozenLake-v1", "FrozenLake8x8-v1", "Taxi-v4"):
-        against(
-            task,
-            task,
-            NUM_ENVS,
-            rounds,
-            functools.partial(gym.envpool_peer, versions.get(task, task)),
-        )
+        against(task, task, NUM_ENVS, rounds, functools.partial(gym.envpool_peer, task))
 
 
 def dynamics(rounds):
@@ -99,12 +91,12 @@ def mujoco(rounds):
 
 
 def doom(rounds):
-    from envloom.tools.bench.doom import envpool_peer
+    from envloom.tools.bench.doom import batched_peers
 
     dqn = {"frame_skip": 4, "grayscale": True, "size": 84, "frame_stack": 4}
     for task, options in (("basic", {"frame_skip": 4}), ("health_gathering", dqn)):
         plan = envloom.describe(f"doom/{task}", **options)
-        against(f"{plan.name} {options}", plan, 16, rounds, functools.partial(envpool_peer, plan))
+        against(f"{plan.name} {options}", plan, 16, rounds, functools.partial(batched_peers, plan))
 
 
 def smax(rounds):

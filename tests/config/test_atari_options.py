@@ -34,6 +34,10 @@ def count(role):
     return lambda plan: len(active(plan, role))
 
 
+def episodes_end_with_a_life(plan):
+    return bool(active(plan, Role.LIVES)) and not active(plan, Role.WHOLE_GAME)
+
+
 EFFECTS = [
     ({"frame_skip": 5}, values(Role.REPEAT, "frames"), [5]),
     ({"frame_stack": 3}, values(Role.STACK, "depth"), [3]),
@@ -63,7 +67,8 @@ EFFECTS = [
     ({"full_action_space": True}, lambda plan: plan.settings.full_action_space, True),
     ({"game_mode": 1}, lambda plan: plan.settings.game_mode, 1),
     ({"difficulty": 1}, lambda plan: plan.settings.difficulty, 1),
-    ({"mode": "eval"}, lambda plan: active(plan, Role.LIVES) + active(plan, Role.REWARD_CLIP), []),
+    ({"mode": "eval"}, count(Role.REWARD_CLIP), 0),
+    ({"mode": "eval"}, episodes_end_with_a_life, False),
 ]
 
 

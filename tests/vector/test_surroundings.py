@@ -283,14 +283,18 @@ def test_stages_that_multiply_an_observation_are_refused_before_any_is_built():
         envloom.describe("atari/pong", size=1024, extra_stages=["FrameDiff"] * 14, frame_stack=1)
 
 
-def test_a_thread_that_cannot_start_names_the_limit(monkeypatch):
+def test_threads_that_cannot_start_leave_their_rows_to_the_caller(monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")
 
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
-    monkeypatch.setattr(threading.Thread, "start", refuse)
-    with pytest.raises(UnsupportedError, match="ulimit -u"):
-        envloom.make_vec("atari/pong", 2, workers=0)
+    played = []
+    for _ in ("with threads", "without"):
+        with envloom.make_vec("atari/pong", 4, protocol="baselines", workers=0, seed=0) as envs:
+            envs.reset()
+            played.append([envs.step([0, 1, 2, 3])[0].tobytes() for _ in range(20)])
+        monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert played[0] == played[1]
 
 
 def test_a_dead_worker_does_not_kill_a_caller_that_heeds_sigpipe():

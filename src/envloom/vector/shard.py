@@ -122,7 +122,8 @@ class Shard:
         started = perf_counter()
         index = ALL if len(rows) == self.buffers.size else rows
         self._clear(index)
-        self.timings.steps += len(rows) - self._due[index].tobytes().count(1)
+        idle = self._due[index] | self._lost[index] if self._has_lost else self._due[index]
+        self.timings.steps += len(rows) - idle.tobytes().count(1)
         columns = self._advance(rows, index)
         if self._has_lost and len(lost := rows[self._lost[rows]]):
             self._lost[lost] = False

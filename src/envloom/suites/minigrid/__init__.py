@@ -105,13 +105,13 @@ class MiniGrid(TimeLimitedSuite):
     def _ids(self) -> dict[str, str]:
         if problem := self.problem():
             raise UnsupportedError(problem)
-        return _ids_by_task()
+        return ids_by_task()
 
 
 def _open_rows(recipe: Recipe, rows: int, threads: int) -> DynamicsSimulator:
     from envloom.suites.minigrid.rows import MiniGridRow  # loads Numba
 
-    env_id = _ids_by_task()[recipe.task]
+    env_id = ids_by_task()[recipe.task]
     generator = _generator_of(env_id)
     assert generator is not None
     return MiniGridRow(MiniGridSimulator(env_id, recipe.settings, recipe.render_mode), generator)
@@ -140,7 +140,7 @@ def _is_simple(value: Any) -> bool:
 
 
 @functools.cache
-def _ids_by_task() -> dict[str, str]:
+def ids_by_task() -> dict[str, str]:
     with contextlib.redirect_stdout(io.StringIO()):  # pygame's greeting
         importlib.import_module("minigrid")
     # The package is published without the pattern images from which its WFC tasks are made.

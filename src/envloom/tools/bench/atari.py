@@ -39,6 +39,10 @@ def peers(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str,
     return contenders
 
 
+def batched_peers(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str, Contender]:
+    return pools(plan.task, num_envs, closing)
+
+
 def pools(game: str, num_envs: int, closing: contextlib.ExitStack) -> dict[str, Contender]:
     """The C++ vector environments, with their default preprocessing and a thread for each core."""
     cores = usable_cores()

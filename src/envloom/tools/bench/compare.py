@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import importlib.util
+from typing import Any
 
 from envloom.config.plan import Plan
 from envloom.core.team import team_of
@@ -21,10 +22,20 @@ def compare(
     with contextlib.ExitStack() as closing:
         envs = closing.enter_context(make_vec(plan, num_envs, workers=workers))
         contenders = {OURS: _ours(envs)}
-        module = f"{__package__}.{plan.suite.name}"
-        if importlib.util.find_spec(module):
-            contenders |= importlib.import_module(module).peers(plan, num_envs, closing)
+        if module := _module_of(plan):
+            contenders |= module.peers(plan, num_envs, closing)
         return race(contenders, rounds)
+
+
+def fastest_peers(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str, Contender]:
+    """Of a suite's peers, those that step a whole batch in compiled code."""
+    module = _module_of(plan)
+    return getattr(module, "batched_peers", module.peers)(plan, num_envs, closing)  # type: ignore[no-any-return]
+
+
+def _module_of(plan: Plan) -> Any:
+    name = f"{__package__}.{plan.suite.name}"
+    return importlib.util.find_spec(name) and importlib.import_module(name)
 
 
 def _ours(envs: LoomVectorEnv) -> Contender:

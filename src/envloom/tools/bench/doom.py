@@ -34,7 +34,7 @@ def peers(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str,
     contenders = {"bare engine": closing.enter_context(engines)}
     is_plain = not plan.settings.chosen_values() and set(map(type, plan.stages)) <= _LIKE_ENVPOOL
     if is_plain and plan.task in _IN_ENVPOOL and importlib.util.find_spec("envpool"):
-        contenders |= envpool_peer(plan, num_envs, closing)
+        contenders |= batched_peers(plan, num_envs, closing)
     return contenders
 
 
@@ -62,7 +62,7 @@ def _engines(recipe: Recipe, count: int) -> Callable[[], None]:
     return step_each
 
 
-def envpool_peer(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str, Contender]:
+def batched_peers(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str, Contender]:
     import envpool
 
     stages: dict[type, Any] = {type(stage): stage for stage in plan.stages}

@@ -15,6 +15,7 @@ from envloom.tools.bench.race import Contender, random_batches, stepping
 from envloom.vector.machine import usable_cores
 
 ENVPOOL, SYNC = "EnvPool", "Gymnasium SyncVectorEnv"
+_OLDER_VERSIONS = {"CliffWalking-v1": "CliffWalking-v0", "Taxi-v4": "Taxi-v3"}
 
 
 def peers(plan: Plan, num_envs: int, closing: contextlib.ExitStack) -> dict[str, Contender]:
@@ -65,6 +66,7 @@ def envpool_peer(name: str, num_envs: int, closing: contextlib.ExitStack) -> dic
         return {}
     import envpool
 
+    name = name if name in envpool.list_all_envs() else _OLDER_VERSIONS.get(name, name)
     if name not in envpool.list_all_envs():
         return {}
     envs = envpool.make_gymnasium(name, num_envs=num_envs, num_threads=usable_cores())
