@@ -83,4 +83,4 @@ class MujocoDynamics(Dynamics):
 
 def _array_at(address: int, dtype: str, *shape: int) -> np.ndarray:
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    return np.ndarray(shape, dtype, (ctypes.c_char * size).from_address(address))
+    return np.ndarray(shape, dtype, memoryview((ctypes.c_char * size).from_address(address)))

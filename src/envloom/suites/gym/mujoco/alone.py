@@ -43,7 +43,11 @@ class CompiledStep:
         }
         self._read_settings, self._count = operator.itemgetter(*settings), len(vars(env))
         self._classes = [vars(kind) for kind in type(env).__mro__ if _is_upstream(kind.__module__)]
-        self._as_made = type(env), tuple(settings.values()), [dict(one) for one in self._classes]
+        self._as_made: object = (
+            type(env),
+            tuple(settings.values()),
+            [dict(one) for one in self._classes],
+        )
         self._is_usable = not any(_is_foreign(v) for one in self._classes for v in one.values())
 
     def __reduce__(self) -> Any:

@@ -13,7 +13,7 @@ ROOT, BODY, CENTRE_OF_MASS = range(3)
 _ANY = (-np.inf, np.inf)
 _NONE = 1 << 30
 """As the first item that is observed of an array."""
-_Limits = Iterable[tuple[int, float, float]]
+_Limits = Iterable[tuple[float, ...]]
 
 
 class Runner(Task):

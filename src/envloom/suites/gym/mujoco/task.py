@@ -5,8 +5,8 @@ import pkgutil
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import flatdim
 
-from envloom.core.spaces import leaves
 from envloom.kernels.numpy_loops import dot
 from envloom.kernels.sums import pairwise_sum
 from envloom.suites._mujoco.dynamics import (
@@ -22,7 +22,15 @@ from envloom.suites.gym.mujoco import MUJOCO_TASKS
 class Task(MujocoDynamics):
     """`env` is the innermost upstream environment. A reset or a step ends by filling `seen`."""
 
-    borrowed = ("qpos", "qvel", "ctrl", "qacc_warmstart", "geom_xpos", "time", "timestep")
+    borrowed: tuple[str, ...] = (
+        "qpos",
+        "qvel",
+        "ctrl",
+        "qacc_warmstart",
+        "geom_xpos",
+        "time",
+        "timestep",
+    )
     carried: tuple[str, ...] = ("init_qpos", "init_qvel")
     """The arrays of `env` of which each row has its own."""
 
@@ -31,7 +39,7 @@ class Task(MujocoDynamics):
         self.observation_space, self.action_space = env.observation_space, env.action_space
         self.is_v4 = version == 4
         self.substeps = int(getattr(env, "frame_skip", 0) or env.n_substeps)
-        self.seen = np.zeros(sum(math.prod(leaf.shape) for leaf in leaves(env.observation_space)))
+        self.seen = np.zeros(flatdim(env.observation_space))
         for name in self.carried:
             known = getattr(env, name, ())
             setattr(self, name, np.array(known, float) if len(known) else np.zeros(self.unset_size))
