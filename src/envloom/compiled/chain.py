@@ -84,7 +84,7 @@ class Chain:
             if (twin := self._filter_twin(stage, bound)) is None:
                 return False
             stage = filter_within(stage)
-        elif isinstance(bound, known.ActionTable) and bound._table.dtype not in ARRAY_FORMS:
+        elif isinstance(bound, known.ActionTable) and bound._table.dtype not in ARRAY_FORMS:  # type: ignore[union-attr]
             return False
         if stage.reads_observations:
             keeps_range = self._is_gray and isinstance(stage, known.Crop | known.Resize)

@@ -149,7 +149,7 @@ def _do(queue: Any, at: int) -> None:
         task[ERROR], queue[_FAILED] = error, 1
 
 
-def _work(address: int, thread: int) -> int:
+def _work(address: int, thread: Any) -> int:
     queue, done = words_at(address, _SHARES), 0
     for turn in range(queue[_THREADS]):
         share = _share(address, (thread + turn) % queue[_THREADS])

@@ -33,7 +33,7 @@ class RingStack(Stack, Twin):
         self.run = first.shape[-1] * first.itemsize if self._axis == "last" else 0
         """How many bytes of one frame stand together, unless all do."""
 
-    @property  # type: ignore[override]
+    @property
     def frames(self) -> tuple[Any, ...]:
         ages = ((self.newest + 1 + age) % self.depth for age in range(self.depth))
         space = self._frame_space

@@ -72,7 +72,8 @@ def _compiled(function: Any, signature: Any, shape: Shape | None, **options: Any
     if shape is not None:
         copy.__globals__["this"] = handle_maker(_object_type(shape))
         copy.__qualname__ = shape.owner.__name__ + function.__name__
-    dispatcher, lock = numba.njit(**options)(copy), contextlib.nullcontext()
+    dispatcher = numba.njit(**options)(copy)
+    lock: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
     # A user's code may depend on anything, so it is compiled anew in each process.
     if shape is None or all(is_ours(one.owner.__module__) for one in shapes_in(shape)):
         copy.__qualname__ += f"_{fingerprint(function, shape)}"
@@ -141,7 +142,7 @@ def _stand_in(value: Any, user: Any) -> Any:
 @functools.cache
 def _routine(function: Any) -> Any:
     inline = "always" if function.__module__ == entries.__name__ else "never"
-    return numba.njit(inline=inline, **_options(function))(_with_stand_ins(function))
+    return numba.njit(inline=inline, **_options(function))(_with_stand_ins(function))  # type: ignore[call-overload]
 
 
 def _options(function: Any) -> dict[str, Any]:
@@ -192,7 +193,7 @@ def _add_method(kind: type, name: str, method: Any, inline: str = "never") -> No
         return _with_stand_ins((lambda self, seed, options: None) if is_passed_over else method)
 
     typer = functools.wraps(method)(lambda *arguments, **keywords: body())
-    overload_method(kind, name, strict=False, inline=inline, jit_options=_options(method))(typer)
+    overload_method(kind, name, strict=False, inline=inline, jit_options=_options(method))(typer)  # type: ignore[call-arg, arg-type]
 
 
 for _name, _method in inspect.getmembers_static(entries.Link, inspect.isfunction):
@@ -200,11 +201,11 @@ for _name, _method in inspect.getmembers_static(entries.Link, inspect.isfunction
 
 
 @compiler_machinery.register_pass(mutates_CFG=False, analysis_only=True)
-class _KeepTypes(compiler_machinery.AnalysisPass):  # type: ignore[misc]
+class _KeepTypes(compiler_machinery.AnalysisPass):
     _name = "envloom_keep_types"
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
 
     def run_pass(self, state: Any) -> bool:
         for block in state.func_ir.blocks.values():
@@ -224,7 +225,7 @@ def _rank(kind: Any) -> int:
     return isinstance(kind, types.Integer) + 2 * isinstance(kind, types.Float)
 
 
-class _CheckingCompiler(compiler.CompilerBase):  # type: ignore[misc]
+class _CheckingCompiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.add_pass_after(_KeepTypes, typed_passes.NopythonTypeInference)

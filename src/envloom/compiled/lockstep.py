@@ -110,6 +110,14 @@ class Exchange:
 
 class Follower(Dynamics):
     borrowed = ("wants", "answers", "actions", "rewards", "terminated", "truncated", "sources")
+    wants: np.ndarray
+    answers: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    sources: np.ndarray
+    block: np.ndarray
 
     def __init__(self, exchange: Exchange) -> None:
         self.exchange = exchange
@@ -122,8 +130,6 @@ class Follower(Dynamics):
         """Whether Python steps this row by itself, so that it cannot wait for the others."""
         self.checkpoint = np.zeros(_MOST_HEAD_BYTES, np.uint8)
         self.spans = shared(spans_of(self.observation_space))
-
-    block: np.ndarray
 
     def commit(self) -> None:
         """What the row has done so far stands."""
@@ -239,9 +245,9 @@ class TeamFollower(LockstepSimulator, TeamSimulator):
         super().__init__(engine, size, stages)
         self.team, self.is_void = engine.plain.team, False  # type: ignore[attr-defined]
 
-    play = LockstepSimulator.step
+    play = LockstepSimulator.step  # type: ignore[assignment]
 
-    @property  # type: ignore[override]
+    @property
     def rewards(self) -> np.ndarray:  # type: ignore[override]
         rewards = self.exchange.rewards[:, self.dynamics.row]
         return np.full(len(self.team.agents), rewards[(self.dynamics.taken - 1) % len(rewards)])

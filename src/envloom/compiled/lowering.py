@@ -31,7 +31,7 @@ _ITEM_BYTES = 0b1100
 _NOT_IN_PLACE = "Write into an array attribute, as in self.cells[:] = ..., and do not replace it."
 
 
-class Handle(types.Type):  # type: ignore[misc]
+class Handle(types.Type):
     """An object of a chain."""
 
 
@@ -45,7 +45,7 @@ class ObjectType(Handle):
     """The kind, slot and type of each."""
 
 
-class ActionType(types.Type):  # type: ignore[misc]
+class ActionType(types.Type):
     """Its form, a number or an array's length, and that array's address."""
 
 
@@ -80,10 +80,10 @@ def type_of(kind: Kind) -> Any:
 
 
 @infer_getattr
-class _Fields(AttributeTemplate):  # type: ignore[misc]
+class _Fields(AttributeTemplate):
     key = ObjectType
 
-    def generic_resolve(self, owner: ObjectType, name: str) -> Any:
+    def generic_resolve(self, owner: ObjectType, name: str) -> Any:  # type: ignore[override]
         return owner.fields[name][2] if name in owner.fields else None
 
 
@@ -142,8 +142,8 @@ class _Place:
             store(builder, cells[1], number)
             size = builder.mul(number, builder.and_(form, INT(_ITEM_BYTES)))
             with builder.if_then(cgutils.is_not_null(builder, size)):
-                ends = (pointer(builder, address, ir.IntType(8)) for address in (cells[2], items))
-                cgutils.raw_memmove(builder, *ends, size, 1)
+                target, source = (pointer(builder, at, ir.IntType(8)) for at in (cells[2], items))
+                cgutils.raw_memmove(builder, target, source, size, 1)
         elif kind.name == "array":  # as `self.cells += 1` does
             data = builder.ptrtoint(context.make_array(given)(context, builder, value).data, INT)
             with cgutils.if_unlikely(
@@ -195,7 +195,7 @@ def _get(context: Any, builder: Any, owner: ObjectType, handle: Any, name: str) 
 
 @lower_setattr_generic(ObjectType)
 def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
-    _Place(context, builder, values[0]).write(*signature.args[0].fields[name], values[1])
+    _Place(context, builder, values[0]).write(*signature.args[0].fields[name], values[1])  # type: ignore[call-arg]
 
 
 @lower_cast(types.Integer, ActionType)

@@ -91,7 +91,7 @@ class _Resize(Twin):
             if not marks[y] >> bit & 1:
                 continue
             first = np.int64(first_lines[y])
-            for line in range(max(next_line, first), first + y_weights.shape[1]):
+            for line in range(max(next_line, first), first + y_weights.shape[1]):  # type: ignore[call-overload]
                 at = line * source.shape[1]
                 pixels = picked(source, at + low, at + high, offsets, x_weights, is_near)
                 total = pixels * load_strip(x_weights, 0)

@@ -1,7 +1,7 @@
 """The base of the compiled versions of observation stages."""
 
 import functools
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Twin(Stage):
     above clears the marks.
     """
 
-    saved = ()
+    saved: ClassVar[tuple[str, ...] | None] = ()
 
     def bind(self, inner: Layer, board: Any) -> Self:
         """In place, since a twin's fields are objects of its chain."""

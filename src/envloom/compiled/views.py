@@ -19,7 +19,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 def view_class(node: Node) -> type:
-    base = type(node.template)
+    base: Any = type(node.template)
     kind: Any = type(base)(
         base.__name__, (base,), {"__module__": __name__, "__doc__": base.__doc__}
     )

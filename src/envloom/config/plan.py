@@ -214,8 +214,8 @@ class Plan:
             found = found or path_of(self.factory, self.settings)
         if not isinstance(found, BatchedPath):
             return found
-        for stage in self.stages:
-            for path in stage.ranges if isinstance(stage, Randomize) else ():
+        for stage in (one for one in self.stages if isinstance(one, Randomize)):
+            for path in stage.ranges:
                 if not found.varies(path) or not (found.is_whole or stage.is_numeric):
                     return f"randomising {path} needs an environment each"
         if self.render_mode not in (None, "rgb_array"):

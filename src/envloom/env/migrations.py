@@ -71,4 +71,4 @@ def _from_bare_row(state: dict[str, Any], env: "Pipeline") -> dict[str, Any]:
 
 def _steps_in(frames: int, stages: Sequence[Stage]) -> int:
     repeats = (stage.values()["frames"] for stage in stages if stage.role is Role.REPEAT)
-    return -(-frames // next(repeats, 1))  # type: ignore[no-any-return]
+    return -(-frames // next(repeats, 1))

@@ -9,11 +9,12 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from envloom.core.actions import ActionChecker
+from envloom.core.frames import copied
 from envloom.core.infos import SPARE_PREFIX, copy_info, free_key, outcome_of, reported_key
 from envloom.core.seeding import checked_seed
 from envloom.core.simulator import NOT_BEGUN, ResetOptions, Simulator, SimulatorEnv, Transition
 from envloom.core.simulator_kinds import EnvSimulator
-from envloom.core.stage import Stage, StagedEnv, copied
+from envloom.core.stage import Stage, StagedEnv
 from envloom.core.wrappers import layers
 from envloom.env.attributes import as_steps_reward, missing_attribute
 from envloom.env.binding import begin_without_playing, bind_stages, collecting_frames

@@ -119,8 +119,8 @@ def call_c(context: Any, function: Any, argument: Any) -> Any:
 @intrinsic
 def copy_bytes(context: Any, target: Any, source: Any, size: Any) -> Any:
     def emit(builder: Any, target: Any, source: Any, size: Any) -> Any:
-        ends = (pointer(builder, address, _BYTE) for address in (target, source))
-        cgutils.raw_memcpy(builder, *ends, size, 1)
+        target, source = (pointer(builder, address, _BYTE) for address in (target, source))
+        cgutils.raw_memcpy(builder, target, source, size, 1)
         return size
 
     return _emitted(_WORD(_WORD, _WORD, _WORD), emit)

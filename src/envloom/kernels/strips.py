@@ -20,16 +20,16 @@ _BYTES = ir.VectorType(_I8, 2 * SHUFFLED_BYTES)
 _WHOLE = ir.VectorType(_I32, LANES)
 
 
-class _Strip(types.Type):  # type: ignore[misc]
+class _Strip(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"strip_{dtype}")
 
 
 @register_model(_Strip)
-class _StripModel(models.PrimitiveModel):  # type: ignore[misc]
+class _StripModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Strip) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager[kind.dtype].get_value_type(), LANES))
+        super().__init__(manager, kind, ir.VectorType(manager[kind.dtype].get_value_type(), LANES))  # type: ignore[no-untyped-call]
 
 
 def _widened(context: Any, builder: Any, value: Any, given: Any, strip: _Strip) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pettingzoo import AECEnv
 
-from envloom.core.stage import copied
+from envloom.core.frames import copied
 from envloom.core.team import TURN
 from envloom.env.snapshot import Snapshot
 from envloom.errors import ActionError, OrderError, brief, unknown

@@ -36,7 +36,8 @@ class CompiledRow(Row):
     )
 
     def __init__(self, chain: Chain) -> None:
-        self.board, self.top = chain.board, chain.top
+        self.board = chain.board
+        self.top: Any = chain.top
         dynamics = self.board.simulator.dynamics
         self.follower = dynamics if isinstance(dynamics, Follower) else None
         self.may_cut_short = any(isinstance(stage, EndOnLifeLoss) for stage in chain.stages)
@@ -65,7 +66,9 @@ class CompiledRow(Row):
         own = [("cut_short", bool), ("is_reset", bool)]
         self.info_dtype = np.dtype([*own, *_reported(dynamics), *drawn], align=True)
         self.infos, self.final_infos = (np.zeros((1, self.info_dtype.itemsize), "u1") for _ in "12")
-        self.reported = shared(np.zeros((len(self.info_dtype) - _OWN_INFOS, 3)), np.int64)
+        self.reported = shared(
+            np.zeros((len(self.info_dtype.names or ()) - _OWN_INFOS, 3)), np.int64
+        )
         """Where each value of an info is in a row, where it goes, and its size."""
 
     def advance(self) -> bool:
@@ -77,7 +80,7 @@ class CompiledRow(Row):
         self.raw_rewards[at] = self.board.raw_reward
         self.terminated[at], self.truncated[at] = terminated, truncated
         self._report()
-        return terminated or truncated
+        return bool(terminated or truncated)
 
     def _play(self) -> Any:
         return self.board.play(self.top, self.actions[self.at])
@@ -133,6 +136,8 @@ class _VectorRow(CompiledRow):
 
 
 class _FloatRow(CompiledRow):
+    is_double: np.ndarray
+
     def _play(self) -> Any:
         given, action = self.actions[self.at], self.action
         if self.is_double[self.at]:

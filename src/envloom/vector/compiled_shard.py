@@ -171,7 +171,7 @@ class CompiledShard(Shard):
         elif self._hands_over and buffers.accepts_hand_over and not self._has_lost:
             # The threads make the caller's copy as they go.
             compiled, copy = rows, np.empty_like(buffers.observations[0])
-            self._targets[COPIED] = ctypes.addressof(ctypes.c_uint8.from_buffer(copy))
+            self._targets[COPIED] = ctypes.addressof(ctypes.c_uint8.from_buffer(copy.data))
             try:
                 self._run(self._all_tasks, compiled, self._all_tasks_address)
             finally:

@@ -19,6 +19,7 @@ class Row(abc.ABC):
     """Whether the next step is an autoreset."""
     lost: Any
     """Whether the episode died with its worker, so that the next step ends it."""
+    terminated: Any
     truncated: Any
     starts: Any
     outcomes: Any

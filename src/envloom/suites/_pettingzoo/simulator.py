@@ -9,11 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from envloom.core.frames import copied
 from envloom.core.infos import copy_info, outcome_of
 from envloom.core.quantities import Quantity, quantity_in
 from envloom.core.simulator import ResetOptions, Transition
 from envloom.core.spaces import Space, is_array, is_shareable, join, leaves, split
-from envloom.core.stage import copied
 from envloom.core.team import (
     ACTION_MASK,
     ALIVE,

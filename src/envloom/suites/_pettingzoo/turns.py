@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from envloom.core.frames import copied
 from envloom.core.infos import copy_info
 from envloom.core.simulator import ResetOptions
-from envloom.core.stage import copied
 from envloom.core.team import TURN
 from envloom.errors import ConfigError
 from envloom.suites._pettingzoo.simulator import ByAgent, PettingZooSimulator, Report

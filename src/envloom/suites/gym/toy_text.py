@@ -17,7 +17,8 @@ _SUITS, _FACES = "CDHS", "JQK"
 class Table(Dynamics):
     """`env.P[state][action]` lists the probability, next state, reward and end of each branch."""
 
-    info_keys = reset_info_keys = ("prob",)
+    info_keys: tuple[str, ...] = ("prob",)
+    reset_info_keys: tuple[str, ...] = ("prob",)
 
     def __init__(self, env: Any, time_limit: int | None) -> None:
         self.observation_space, self.action_space = env.observation_space, env.action_space
