@@ -94,7 +94,7 @@ nav:
       - Control: control.md
       - raycast.md
       - minigrid.md
-      - benchmarks.md
+      - crafter-metaworld.md
       - procgen.md
       - doom.md
       - mario.md

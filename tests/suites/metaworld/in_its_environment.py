@@ -137,7 +137,7 @@ def test_mt10_is_evaluated_task_by_task():
 
 
 def test_the_pages_example():
-    run_example("benchmarks.md", 'goals="new"', 'goals="new", time_limit=2')
+    run_example("crafter-metaworld.md", 'goals="new"', 'goals="new", time_limit=2')
 
 
 def test_a_goal_seed_gives_every_seed_the_same_goals():
