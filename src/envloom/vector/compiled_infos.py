@@ -49,7 +49,7 @@ class CompiledInfos:
                 columns += self._columns(
                     (), [k for k in keys if k not in others], self._table, holders
                 )
-        if self._adds_to_outcomes:
+        if self._adds_to_outcomes and np.count_nonzero(buffers.outcomes):
             columns += self._outcomes((), self._table, buffers.outcomes, rows)
         has_keys = self._step_keys or self._adds_to_outcomes or self._targets
         if self._has_finals and has_keys and 1 in buffers.starts.tobytes():
