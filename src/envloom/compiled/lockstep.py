@@ -49,6 +49,8 @@ class Exchange:
         """The address of each leaf of a row's observation."""
         spans = spans_of(engine.plain.observation_space)
         self._offsets = [length * self._all_rows for _, length in spans]
+        self.checkpoints = np.zeros((size, _MOST_HEAD_BYTES), np.uint8)
+        """Apart from the rows, which then lie close together."""
         self.seeds: dict[int, int] = {}
         self.options: ResetOptions = None
         self._last_of_all: Played | None = None
@@ -109,15 +111,19 @@ class Exchange:
 
 
 class Follower(Dynamics):
-    borrowed = ("wants", "answers", "actions", "rewards", "terminated", "truncated", "sources")
+    borrowed = (
+        *("wants", "answers", "actions", "checkpoints"),
+        *("rewards", "terminated", "truncated", "sources"),
+    )
+    block: np.ndarray
     wants: np.ndarray
     answers: np.ndarray
     actions: np.ndarray
+    checkpoints: np.ndarray
     rewards: np.ndarray
     terminated: np.ndarray
     truncated: np.ndarray
     sources: np.ndarray
-    block: np.ndarray
 
     def __init__(self, exchange: Exchange) -> None:
         self.exchange = exchange
@@ -128,13 +134,12 @@ class Follower(Dynamics):
         self.row = self.taken = self.head_size = 0
         self.is_alone = True
         """Whether Python steps this row by itself, so that it cannot wait for the others."""
-        self.checkpoint = np.zeros(_MOST_HEAD_BYTES, np.uint8)
         self.spans = shared(spans_of(self.observation_space))
 
     def commit(self) -> None:
         """What the row has done so far stands."""
         if self.answers[self.row] - self.taken < len(self.rewards):  # or it will not go back
-            copy_bytes(self.checkpoint.ctypes.data, words_of(self)[1], self.head_size)
+            copy_bytes(self.checkpoints[self.row].ctypes.data, words_of(self)[1], self.head_size)
 
     def reset(self) -> None:
         self._await(_A_RESET)
@@ -162,7 +167,9 @@ class Follower(Dynamics):
             if self.is_alone:
                 self._serve()
             else:
-                copy_bytes(words_of(self)[1], self.checkpoint.ctypes.data, self.head_size)
+                copy_bytes(
+                    words_of(self)[1], self.checkpoints[self.row].ctypes.data, self.head_size
+                )
                 abandon()
         self.taken += 1
         return self.taken - 1

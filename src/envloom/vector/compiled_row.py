@@ -192,7 +192,7 @@ class Batch:
             rows.column(template, name)[:] = np.asarray(value).ctypes.data if is_array else value
         rows.column(self._board, "is_watched")[:] = ~is_compiled[self.places]
         if template.follower is not None:
-            assert rows.layout.head_size <= len(template.follower.checkpoint)
+            assert rows.layout.head_size <= template.follower.checkpoints.shape[1]
             rows.column(dynamics, "is_alone")[:] = ~is_compiled[self.places]
             rows.column(dynamics, "head_size")[:] = rows.layout.head_size
         template.reported.flags.writeable = True
