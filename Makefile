@@ -10,7 +10,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-
 # Each worker is a new interpreter, which would compile all that it imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test trainers lint c-checks arm cross wheel docs atari-sweep minigrid-sweep learn multiagent-learning bench lock
+.PHONY: demo check test trainers lint c-checks arm cross wheel docs atari-sweep control-sweep minigrid-sweep learn multiagent-learning bench lock
 
 demo: $(VENV)/.base
 	$(BIN)/envloom run atari/breakout --protocol baselines --num-envs 32 --steps 20000
@@ -64,6 +64,9 @@ learn: trainers
 
 atari-sweep: $(VENV)/.base
 	$(BIN)/python -m scripts.atari_sweep
+
+control-sweep: $(VENV)/.test
+	$(BIN)/python benchmarks/control_sweep.py
 
 minigrid-sweep: $(VENV)/.test
 	ENVLOOM_TEST_EVERY_GAME=1 $(BIN)/pytest tests/suites/minigrid

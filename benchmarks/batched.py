@@ -12,6 +12,7 @@ from targets import report, run_parts
 
 import envloom
 from envloom.core.team import team_of
+from envloom.suites.dmc.tasks import TASKS
 from envloom.suites.gym.batched_paths import CLASSIC_TASKS
 from envloom.suites.gym.mujoco import MUJOCO_TASKS
 from envloom.tools.bench import dmc, gym
@@ -84,10 +85,21 @@ def playing(env):
     return repeating(step, 1)
 
 
-def mujoco(rounds):
-    for task in DMC:
+def mujoco(rounds, tasks=DMC, **options):
+    for task in tasks:
         peer = functools.partial(gym.envpool_peer, dmc.envpool_name(task))
-        against(f"dmc/{task}", f"dmc/{task}", NUM_ENVS, rounds, peer)
+        plan = envloom.describe(f"dmc/{task}", **options)
+        against(plan.name + " under a wrapper" * bool(options), plan, NUM_ENVS, rounds, peer)
+
+
+def wrapped_dmc(rounds):
+    mujoco(rounds, wrappers=[gymnasium.Wrapper])
+
+
+def dmc_domains(rounds):
+    """The tasks of a domain have much the same physics. EnvPool takes minutes to build some."""
+    last_of_each = {task.partition("-")[0]: task for task in TASKS}
+    mujoco(rounds, [task for task in last_of_each.values() if not task.startswith("lqr")])
 
 
 def doom(rounds):
@@ -150,5 +162,7 @@ def jaxmarl(task):
 
 if __name__ == "__main__":
     run_parts(
-        __doc__, (classic, toy_text, dynamics, gym_mujoco, wrapped_mujoco, mujoco, doom, smax)
+        __doc__,
+        (classic, toy_text, dynamics, gym_mujoco, wrapped_mujoco, mujoco, wrapped_dmc, doom, smax),
+        [dmc_domains],
     )

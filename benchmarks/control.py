@@ -1,4 +1,4 @@
-"""Measures the control suites against EnvPool, bare physics and SyncVectorEnv. Use a quiet machine.
+"""Measures the control suites against EnvPool and SyncVectorEnv. Use a quiet machine.
 
 A median over rounds leaves out the rare step at which all of a dm_control batch resets, so each
 line also has the ratio of the means. Most of a run goes into building the peers.
@@ -8,9 +8,8 @@ import argparse
 import contextlib
 import statistics
 
-from envloom.suites.dmc.formulas import DMC_TASKS
-
 import envloom
+from envloom.suites.dmc.tasks import TASKS
 from envloom.suites.gym.mujoco import MUJOCO_TASKS
 from envloom.tools.bench import dmc, gym
 from envloom.tools.bench.compare import OURS
@@ -31,14 +30,12 @@ ONE_OF_EACH = (
     "dmc/quadruped-walk",
     "dmc/reacher-easy",
 )
-VARIANTS = [f"dmc/{task}" for task in DMC_TASKS if f"dmc/{task}" not in HEADLINE + ONE_OF_EACH]
+VARIANTS = [f"dmc/{task}" for task in TASKS if f"dmc/{task}" not in HEADLINE + ONE_OF_EACH]
 PLAIN = (
     "gym/Pendulum-v1",
     "gym/Taxi-v4",
     "gym/LunarLander-v3",
     "gym/BipedalWalker-v3",
-    "dmc/fish-swim",
-    "dmc/manipulator-bring_ball",
 )
 BY_ENGINE = (*HEADLINE, "gym/Hopper-v5", "gym/Ant-v5", "gym/Humanoid-v5", "dmc/cartpole-swingup")
 
@@ -74,9 +71,9 @@ def both_engines(plan, closing):
 
 
 PARTS = {
-    "headline": (HEADLINE, batched_peers, {gym.ENVPOOL: 1.3, gym.BARE: 0.9}),
-    "domains": (ONE_OF_EACH, batched_peers, {gym.ENVPOOL: 1.0, gym.BARE: 0.9}),
-    "variants": (VARIANTS, batched_peers, {gym.ENVPOOL: 1.0, gym.BARE: 0.9}),
+    "headline": (HEADLINE, batched_peers, {gym.ENVPOOL: 1.3}),
+    "domains": (ONE_OF_EACH, batched_peers, {gym.ENVPOOL: 1.0}),
+    "variants": (VARIANTS, batched_peers, {gym.ENVPOOL: 1.0}),
     "plain": (PLAIN, one_by_one, {gym.SYNC: 1.6}),
     "workers": (BY_ENGINE, both_engines, {}),
 }

@@ -1,6 +1,6 @@
-"""Holds every task of the batched path, and every other `dmc` task, against its upstream package.
+"""Holds every MuJoCo task of the batched path against its upstream package.
 
-The physics must agree bit for bit, observations and rewards to 1e-9, and the episode ends exactly.
+The physics must agree bit for bit, and so must observations, rewards and episode ends.
 Frames of `dmc` tasks must equal dm_control's own, which needs OpenGL.
 """
 
@@ -9,16 +9,13 @@ import dataclasses
 
 import gymnasium
 import numpy as np
-from envloom.suites.dmc.formulas import DMC_TASKS
 
 import envloom
 from envloom.suites._mujoco import loading
 from envloom.suites.dmc.tasks import TASKS, default_camera
 from envloom.suites.gym.mujoco import MUJOCO_TASKS
 
-NAMES = [*(f"gym/{task}" for task in MUJOCO_TASKS), *(f"dmc/{task}" for task in DMC_TASKS)]
-PLAIN = [f"dmc/{task}" for task in TASKS if task not in DMC_TASKS]
-TOLERANCE = 1e-9
+NAMES = [*(f"gym/{task}" for task in MUJOCO_TASKS), *(f"dmc/{task}" for task in TASKS)]
 
 mujoco = loading.import_mujoco()
 STATE = mujoco.mjtState.mjSTATE_INTEGRATION
@@ -49,8 +46,7 @@ class DmControlsOwn:
         suite = loading.import_control_suite()
         with loading.compiling():
             self.env = suite.load(*task.split("-"), task_kwargs={"random": seed})
-        if limit is not None:
-            self.env._step_limit = limit
+        self.env._step_limit = limit or 1000  # lqr has none of its own
         self.model, self.data = self.env.physics.model.ptr, self.env.physics.data.ptr
         spec = self.env.action_spec()
         self.low, self.high = spec.minimum.astype(np.float32), spec.maximum.astype(np.float32)
@@ -90,8 +86,6 @@ def physics_in(snapshot):
 @dataclasses.dataclass
 class Findings:
     resets: int = 0
-    observation_error: float = 0.0
-    reward_error: float = 0.0
 
 
 def compare(name, steps, limit=None, num_envs=2, physics_every=10):
@@ -103,7 +97,7 @@ def compare(name, steps, limit=None, num_envs=2, physics_every=10):
     options = {} if limit is None else {"time_limit": limit}
     theirs = [upstream(name, 11 + row, limit) for row in range(num_envs)]
     with envloom.make_vec(name, num_envs, workers=0, seed=11, **options) as envs:
-        assert envs.batched == (name in NAMES), f"{name} takes the other path"
+        assert envs.batched, f"{name} takes the plain path"
         assert np.array_equal(joined(envs.reset()[0]), [env.reset() for env in theirs])
         ended, space = np.zeros(num_envs, bool), envs.action_space
         for step in range(1, steps + 1):
@@ -120,12 +114,61 @@ def compare(name, steps, limit=None, num_envs=2, physics_every=10):
                 for row, env in zip(physics_in(envs.snapshot()), theirs, strict=True):
                     assert row.tobytes() == physics_of(env).tobytes(), f"physics of {place}"
             errors = np.abs(joined(ours[0]) - observations).max(), np.abs(ours[1] - rewards).max()
-            assert np.max(errors) <= TOLERANCE, f"observations and rewards of {place}: {errors}"
+            assert np.max(errors) == 0, f"observations and rewards of {place}: {errors}"
             assert np.array_equal(ours[2:4], (terminated, truncated)), f"episode ends of {place}"
-            found.observation_error = max(found.observation_error, errors[0])
-            found.reward_error = max(found.reward_error, errors[1])
             ended = terminated | truncated
     return found
+
+
+def climb(theirs, rng, tries):
+    """Stops in states whose next step earns more and more, and in some misses on the way."""
+    physics, model, data = theirs.env.physics, theirs.model, theirs.data
+    best, most, shown = np.hstack([model.qpos0, np.zeros(model.nv)]), 0, 0
+    scales = np.repeat([1, 5], [model.nq, model.nv])
+
+    def place(joints):
+        mujoco.mj_resetData(model, data)
+        data.qpos, data.qvel = np.split(joints, [model.nq])
+        mujoco.mj_normalizeQuat(model, data.qpos)
+        mujoco.mj_forward(model, data)
+
+    for attempt in range(tries):
+        is_moved = rng.random(len(best)) < rng.choice([2 / len(best), 0.5])
+        tried = best + is_moved * scales * rng.normal(0, 10 ** rng.uniform(-2, 0.5), len(best))
+        place(tried)
+        mujoco.mj_step(model, data, theirs.env._n_sub_steps)
+        mujoco.mj_step1(model, data)
+        if data.warning.number.any():
+            continue
+        if (reward := theirs.env.task.get_reward(physics)) > most:
+            best, most = tried, reward
+        if most > shown + 0.02 or attempt % (tries // 25) == 0:
+            shown = most
+            place(tried)
+            yield
+
+
+def compare_rewards(name, tries=2000):
+    """One step of a vector and of `make` from each state of a search. Gives the rewards."""
+    rng, rewards, theirs = np.random.default_rng(0), [], upstream(name, seed=0)
+    with envloom.make_vec(name, 1, workers=0) as envs, envloom.make(name, seed=0) as alone:
+        theirs.reset()
+        alone.reset()
+        physics = alone.unwrapped.physics
+        for _ in climb(theirs, rng, tries):
+            mujoco.mj_copyData(physics.data.ptr, physics.model.ptr, theirs.data)
+            envs.restore(alone.snapshot())
+            action = rng.uniform(-1, 1, theirs.model.nu).astype(np.float32)
+            try:
+                observation, reward, *_ = theirs.step(action)
+            except loading.import_control_suite().control.PhysicsError:
+                continue  # too violent a state
+            for ours in (alone.step(action), [part[0] for part in envs.step(action[None])[:2]]):
+                assert np.array_equal(ours[0], observation), f"an observation of {name}"
+                assert ours[1] == reward, f"a reward of {name}"
+            rewards.append(reward)
+        assert envs.batched
+    return rewards
 
 
 def compare_pixels(name, num_envs):
@@ -143,26 +186,21 @@ def compare_pixels(name, num_envs):
 
 
 def sweep(name, steps, pixels):
-    num_envs = 2 if name in NAMES else 1
-    runs = [compare(name, 125, 40, num_envs)]
-    if name in NAMES:
-        runs.append(compare(name, steps))
-    has_pixels = pixels and name.startswith("dmc/")
-    if has_pixels:
-        compare_pixels(name, num_envs)
-    print(
-        f"{name}: same physics, episode ends{' and pixels' * has_pixels} over "
-        f"{sum(run.resets for run in runs)} resets; observations within "
-        f"{max(run.observation_error for run in runs):.0e}, rewards within "
-        f"{max(run.reward_error for run in runs):.0e}",
-        flush=True,
-    )
+    resets = compare(name, 125, 40).resets + compare(name, steps).resets
+    line = f"{name}: the same over {resets} resets"
+    if name.startswith("dmc/"):
+        rewards = compare_rewards(name)
+        line += f", for rewards from {min(rewards):.2f} to {max(rewards):.2f}"
+        if pixels:
+            compare_pixels(name, 2)
+            line += ", and in pixels"
+    print(line, flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=[*NAMES, *PLAIN])
-    parser.add_argument("--steps", type=int, default=1020, help="for a task of the batched path")
+    parser.add_argument("names", nargs="*", default=NAMES)
+    parser.add_argument("--steps", type=int, default=1020)
     parser.add_argument("--pixels", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
     for name in arguments.names:

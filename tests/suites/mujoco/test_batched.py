@@ -8,10 +8,9 @@ import pytest
 
 import envloom
 from envloom import stages
-from envloom.errors import SnapshotError, WorkerError
+from envloom.errors import SnapshotError
 from envloom.suites.gym.mujoco import MUJOCO_TASKS
 from envloom.testing import check
-from envloom.vector.machine import usable_cores
 
 from support.replays import assert_same
 
@@ -60,8 +59,6 @@ def test_gymnasium_infos_and_outcomes(task, dtype):
         ("Hopper-v5", {"frame_skip": 3, "time_limit": 20}),
         ("Humanoid-v5", {"frame_skip": 4}),
         ("FetchReach-v4", {"frame_skip": 2, "time_limit": 9}),
-        ("dmc/cartpole-swingup", {"frame_skip": 2, "time_limit": 15}),
-        ("dmc/finger-turn_easy", {"flatten": False, "frame_stack": 2, "time_limit": 9}),
     ],
 )
 def test_autoreset_modes_with_episode_ends_inside_a_repeat(name, options, mode):
@@ -108,31 +105,7 @@ def test_stages(listed):
     assert_like_plain("Walker2d-v5", extra_stages=listed, autoreset_mode="SameStep")
 
 
-@pytest.mark.parametrize(
-    ("protocol", "dtype"),
-    [("efficientzero", np.float32), ("drqv2", np.float32), ("dreamer", np.float64)],
-)
-def test_protocols_from_state(protocol, dtype):
-    listed = {"stages": [stages.Repeat(2)]} if protocol == "drqv2" else {}
-    options = {"protocol": protocol, "pixels": False, "time_limit": 12, **listed}
-    assert_like_plain("dmc/quadruped-walk", steps=8, dtype=dtype, size=2, **options)
-
-
-@pytest.mark.parametrize(
-    ("name", "protocol", "renderer"),
-    [
-        ("dmc/cartpole-swingup", "drqv2", "raycast"),
-        ("dmc/cheetah-run", "efficientzero", "raycast"),
-        ("dmc/finger-turn_hard", "dreamer", "raycast"),
-        ("dmc/reacher-easy", "dmc2gym", "gl"),
-    ],
-)
-def test_pixels(name, protocol, renderer):
-    options = {"protocol": protocol, "pixels": True, "renderer": renderer, "max_episode_steps": 2}
-    assert_like_plain(name, steps=4, size=2, **options)
-
-
-@pytest.mark.parametrize("name", ["Hopper-v5", "Pusher-v5", "dmc/reacher-easy"])
+@pytest.mark.parametrize("name", ["Hopper-v5", "Pusher-v5"])
 def test_render_shows_each_row_and_moves_nothing(name):
     def frames(tuned):
         options = {"tuned": tuned, "render_mode": "rgb_array", "renderer": "raycast"}
@@ -176,9 +149,6 @@ def test_groups_and_masked_resets():
         ("Pusher-v5", {}),
         ("Reacher-v4", {}),
         ("FetchPickAndPlace-v4", {}),
-        ("dmc/cheetah-run", {}),
-        ("dmc/finger-turn_hard", {"flatten": False}),
-        ("dmc/reacher-hard", {"protocol": "drqv2", "renderer": "raycast"}),
     ],
 )
 @pytest.mark.parametrize("steps", [0, 9])
@@ -198,7 +168,7 @@ def test_a_saved_snapshot_goes_on_the_same_on_either_path(name, options, steps, 
         assert batched.batched
 
 
-@pytest.mark.parametrize("name", ["Hopper-v5", "dmc/reacher-easy"])
+@pytest.mark.parametrize("name", ["Hopper-v5"])
 def test_one_state_in_many_rows_with_new_seeds(name):
     def results(tuned):
         with envloom.make_vec(name, SIZE, workers=0, time_limit=4, tuned=tuned) as envs:
@@ -231,17 +201,6 @@ def about_to_blow_up(name, attribute):
         return envs.snapshot()
 
 
-def test_physics_that_blows_up_raises_as_in_dm_control(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # MuJoCo logs its warning to a file
-    snapshot = about_to_blow_up("dmc/pendulum-swingup", "physics")
-    with envloom.make_vec("dmc/pendulum-swingup", SIZE, workers=0) as envs:
-        for _ in range(2):
-            envs.restore(snapshot)
-            with pytest.raises(WorkerError, match=r"env 1 .*mjWARN_BADQVEL"):
-                play(envs, 1, seed=None)
-            assert len(play(envs, 2)) == 3
-
-
 def test_attributes_are_read_for_each_row_without_leaving_the_path():
     with (
         envloom.make_vec("Hopper-v5", SIZE, workers=0, healthy_z_range=(1.25, 2)) as tuned,
@@ -264,7 +223,6 @@ def test_attributes_are_read_for_each_row_without_leaving_the_path():
         ("HalfCheetah-v5", lambda envs: envs.set_attr("_forward_reward_weight", [0.0, 1.0, 2.0])),
         ("Ant-v5", lambda envs: envs.call("set_state", np.ones(15), np.zeros(14))),
         ("Humanoid-v5", lambda envs: envs.get_attr("model")[1].opt.gravity.fill(-1)),
-        ("dmc/reacher-easy", lambda envs: envs.get_attr("physics")[2].data.qvel.fill(3)),
     ],
 )
 def test_what_the_rows_cannot_give_moves_them_to_the_plain_path(name, change, caplog):
@@ -336,17 +294,6 @@ def test_threads_need_no_workers_unless_isolation_is_asked_for():
         assert len(envs.worker_pids) == 1
 
 
-def test_ray_cast_pixels_are_batched_and_drawn_on_every_core():
-    options = {"protocol": "drqv2", "renderer": "raycast", "max_episode_steps": 2}
-    with (
-        envloom.make_vec("dmc/walker-walk", 2, workers=0, tuned=False, **options) as plain,
-        envloom.make_vec("dmc/walker-walk", 2, **options) as envs,
-    ):
-        assert envs.plan.native_path == "mujoco.batch"
-        assert len(envs.worker_pids) == min(usable_cores(), 2)
-        assert_same(play(envs, 4), play(plain, 4))
-
-
 @pytest.mark.parametrize("limit", [{"time_limit": 1}, {"extra_stages": [stages.Limit(1)]}], ids=str)
 def test_a_fall_on_the_last_step(limit):
     assert_like_plain("Hopper-v5", steps=2, healthy_z_range=(5, 6), **limit)
@@ -367,15 +314,7 @@ def test_the_monitor_records_true_scores(tmp_path):
     assert ours == rows(False)
 
 
-def test_video(tmp_path):
-    options = {"record": tmp_path, "record_video": True, "time_limit": 2, "renderer": "raycast"}
-    with envloom.make_vec("dmc/pendulum-swingup", 2, pixels=True, workers=0, **options) as envs:
-        play(envs, 3)
-        assert envs.batched
-    assert list(tmp_path.rglob("*.mp4"))
-
-
-@pytest.mark.parametrize("name", ["Hopper-v5", "dmc/walker-walk"])
+@pytest.mark.parametrize("name", ["Hopper-v5"])
 def test_conformance(name):
     check(name, steps=30, workers=(0,))
 

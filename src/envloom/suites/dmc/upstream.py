@@ -54,7 +54,7 @@ def has_own_methods(task: Any, physics: Any) -> bool:
 
 def physics_error(warnings: list[str]) -> Exception:
     kind: type[Exception] = import_control_suite().control.PhysicsError
-    return kind(f"The physics state is invalid: MuJoCo raised {', '.join(warnings)}.")
+    return kind(f"The physics state is invalid: MuJoCo raised {', '.join(warnings)}")
 
 
 @contextlib.contextmanager
