@@ -55,8 +55,8 @@ class PooledTask(Source):
     def answer(self, asked: Asked) -> list[Played]:
         slots, space = self._pools.slots, self.plain.observation_space
         if asked.seeds or len(slots) < self._size:
-            rows = [row for row in asked.rows.tolist() if row in asked.seeds or row not in slots]
-            self._move_to_new_pool(rows, asked.seeds)
+            new = [row for row in asked.rows.tolist() if row in asked.seeds or row not in slots]
+            self._move_to_new_pool(new, asked.seeds)
         parts = []
         for rows, _, seen, rewards, terminated, truncated, info in self._pools.play(*asked[:3]):
             del info["env_id"], info["players"]  # places in a pool

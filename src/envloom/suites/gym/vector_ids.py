@@ -30,7 +30,7 @@ def checked_mode(task: str, given: Any) -> str:
         raise RefusedOptionError(
             f"{KEYWORD} can only be {_MODE!r}. For environments in this process pass workers=0."
         )
-    if not isinstance(gymnasium.registry[task].vector_entry_point, str | Callable):  # type: ignore[arg-type]
+    if not isinstance(gymnasium.registry[task].vector_entry_point, str | Callable):
         raise RefusedOptionError(f"{task} has no {_MODE}. Leave {KEYWORD} out.")
     return _MODE
 
