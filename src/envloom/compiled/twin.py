@@ -4,6 +4,7 @@ import functools
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from envloom.core.dynamics import new_block, parts_of, value_of
 from envloom.core.score import Score
@@ -50,6 +51,8 @@ class Twin(Stage):
 
     def observe(self) -> Any:
         self.show()  # type: ignore[attr-defined]
+        if type(self.observation_space) is Box and self.observation_space.shape:
+            return self._parts[0]
         return value_of(self.observation_space, self._parts)
 
     @functools.cached_property

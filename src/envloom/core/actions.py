@@ -40,6 +40,8 @@ class ActionChecker:
         """The action as a vector environment would hand it over."""
         if type(action) in (int, np.int64) and int(action) in self._whole_range:
             return action
+        if self._is_one_leaf:
+            return self._leaves[0].checked([action], None)[0]
         parts = zip(self._leaves, action_parts(self._space, action), strict=True)
         return join(self._space, (leaf.checked([part], None)[0] for leaf, part in parts))
 
