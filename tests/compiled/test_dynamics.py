@@ -122,6 +122,25 @@ def test_the_limit_is_in_the_spec_and_can_be_replaced():
         assert [step[3][0] for step in play(envs, 300)].index(True) == 299
 
 
+@pytest.mark.parametrize("tuned", [True, False])
+def test_a_limit_among_the_attributes_survives_a_restore_and_can_be_set(tuned):
+    class Short(Walker):
+        def __init__(self):
+            super().__init__()
+            self.time_limit = 2
+
+    def steps_to_the_end(envs):
+        return [envs.step([0])[3][0] for _ in range(6)].index(True) + 1
+
+    with envloom.make_vec(Short, 1, max_episode_steps=5, tuned=tuned, workers=0) as envs:
+        envs.reset()
+        envs.restore(envs.snapshot())
+        assert steps_to_the_end(envs) == 5
+        envs.set_attr("time_limit", 3)
+        envs.reset()
+        assert steps_to_the_end(envs) == 3
+
+
 class Walker(Dynamics):
     def __init__(self):
         self.observation_space, self.action_space = spaces.Discrete(9), spaces.Discrete(9)

@@ -6,7 +6,7 @@ from gymnasium.utils.env_checker import check_env
 
 import envloom
 from envloom.protocols.atari import PROTOCOLS
-from envloom.stages import ClampReward, EndOnLifeLoss, Limit, SignReward
+from envloom.stages import ClampReward, EndOnLifeLoss, Limit, PlayOn, SignReward
 
 OBSERVATIONS = {
     "baselines": ((84, 84, 4), "uint8"),
@@ -42,7 +42,7 @@ def test_eval_mode_plays_on_past_a_lost_life_with_true_rewards(name):
     env.reset()
     rewards, lives = [], [4]
     while max(rewards, default=0) < 25 or not 0 < lives[-1] < max(lives):
-        observation, reward, terminated, truncated, info = env.step(actions.integers(2, 6))
+        observation, reward, terminated, truncated, info = env.step(actions.choice([3, 5]))
         assert (reward, terminated, truncated) == (info["raw_reward"], False, False)
         rewards.append(reward)
         lives.append(info["lives"])
@@ -58,6 +58,8 @@ def test_eval_mode_changes_nothing_else(name):
     expected = [stage for stage in train.stages if not isinstance(stage, dropped)]
     if name == "efficientzero":
         expected[expected.index(Limit(3_000, per_life=True))] = Limit(27_000)
+    if name == "bbf":  # whose original evaluates through its lost lives
+        expected = [train.stages[0], *expected, PlayOn()]
     assert list(evaluation.stages) == expected
     assert (evaluation.settings, evaluation.modified) == (train.settings, False)
 

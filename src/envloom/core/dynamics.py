@@ -1,6 +1,7 @@
 """An environment's rules as plain Python over arrays, which envloom can also compile."""
 
 import abc
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -221,7 +222,14 @@ class DynamicsSimulator(Simulator):
             raise unknown("attribute", name, self._state_names, hint)
         found = Quantity(self.dynamics, names, keys)
         found.writes_in_place = True
+        if np.ndim(found.get()) == 0 and not keys:
+            found.set = functools.partial(self.assign, name)  # type: ignore[method-assign]
         return found
+
+    def set_time_limit(self, steps: int) -> None:
+        self.time_limit = steps
+        if "time_limit" in self._state_names:  # and so in snapshots
+            self.dynamics.time_limit = steps
 
     def is_quantity(self, name: str) -> bool:
         return (self._is_users and name in self._state_names) or super().is_quantity(name)
