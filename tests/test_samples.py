@@ -1,6 +1,7 @@
 """What releases stored, in each suite and on each path. Never write these files again.
 
-Folders that end in -2 hold snapshots of format 2. Nintendo 64 and Flash have none, since their plans name a file by its absolute path.
+Folders that end in -2 hold snapshots of format 2. Nintendo 64 and Flash have none, since their
+plans name a file by its absolute path.
 """
 
 import csv
