@@ -12,7 +12,7 @@ def scripted(seen, step):
     """Hover above the block, come down, close the gripper, and carry it to the goal."""
     grip, block = seen["observation"][:, :3], seen["achieved_goal"]
     target = (
-        block + [0, 0, 0.06 * (step < 10)] if step < 22 else seen["desired_goal"] + grip - block
+        block + [0, 0, 0.06 * (step < 10)] if step < 22 else seen["desired_goal"] + grip - block  # noqa: RUF005 (an array)
     )
     fingers = np.full((len(grip), 1), 1 if step < 18 else -1)
     return np.hstack([10 * (target - grip), fingers]).astype(np.float32)
