@@ -245,6 +245,16 @@ def test_the_environment_plays_with_the_draws_beneath_wrappers():
         env.set_wrapper_attr("length", 3)
 
 
+def test_a_reset_may_replace_a_space_to_suit_the_draws():
+    class Growing(Cart):
+        def reset(self, *, seed=None, options=None):
+            self.observation_space = spaces.Box(-self.length, self.length, (2,), float)
+            return super().reset(seed=seed)
+
+    ranges = {"length": {"scale": [1.5, 2]}}
+    assert first_draws(Growing, ranges, 5) == first_draws(Cart, ranges, 5)
+
+
 def test_a_restore_into_other_stages_reports_the_values_that_it_brings():
     source = envloom.make("CartPole-v1", randomize=POLE)
     target = envloom.make("CartPole-v1", randomize=POLE, frame_stack=2)
@@ -320,6 +330,10 @@ def test_environments_that_share_the_drawn_object_are_refused():
         ("Hopper-v5", "model.opt.timestep", [0.001, 0.003]),
         ("dmc/walker-walk", "model.dof_damping[left_knee]", [1.0, 30.0]),
         (Drift, "wind", [1.0, 30.0]),
+        ("CartPole-v1", "gravity", list(np.array([1.1, 30.3]))),
+        ("Pendulum-v1", "g", list(np.array([1.1, 30.3]))),
+        ("Acrobot-v1", "LINK_MASS_2", list(np.array([1.1, 3.3]))),
+        ("MountainCar-v0", "gravity", list(np.array([0.001, 0.005]))),
     ],
 )
 def test_set_attr_stays_batched_and_equals_the_plain_path(config, name, values):

@@ -67,6 +67,8 @@ class Randomize(Stage):
         self._tabulate(distributions)
 
     def setup(self) -> None:
+        if hasattr(self, "targets"):  # a reset has replaced a space
+            return
         if any(isinstance(stage, Randomize) for stage in self.stages_beneath()):
             raise ConfigError("a plan has one. List all attributes in it.")
         self.targets: list[Target] = []

@@ -26,8 +26,9 @@ class CompiledInfos:
         ]
         self._varies = set(self._step_keys) != set(self._reset_keys)
         self._adds_to_outcomes = bool(self._outcome_keys) or template.may_cut_short
-        self._drawn_key = free_key(dict.fromkeys(self._step_keys), RANDOMIZED)
-        self._targets = [target for stage in template.randomizers for target in stage.targets]
+        path = (free_key(dict.fromkeys(self._step_keys), RANDOMIZED),)
+        self._drawn = _drawn_in(self._table, path, template)
+        self._last_drawn = _drawn_in(self._finals, (FINAL_INFO, *path), template)
 
     def columns(self, rows: np.ndarray) -> list[InfoColumn]:
         """Of the task that these rows have just run."""
@@ -38,8 +39,9 @@ class CompiledInfos:
         columns = [
             InfoColumn((k,), rows, a.copy() if is_all else a[rows]) for k, a in self._constant
         ]
-        if self._targets:
-            columns += self._drawn((), self._table, rows)
+        for path, held, kind in self._drawn:
+            values = held if held is None else (held if is_all else held[rows]).astype(kind)
+            columns.append(InfoColumn(path, rows, values))
         if self._varies:
             starts = self._table["is_reset"][rows]
             for keys, others, holders in (
@@ -51,24 +53,17 @@ class CompiledInfos:
                 )
         if self._adds_to_outcomes and np.count_nonzero(buffers.outcomes):
             columns += self._outcomes((), self._table, buffers.outcomes, rows)
-        has_keys = self._step_keys or self._adds_to_outcomes or self._targets
+        has_keys = self._step_keys or self._adds_to_outcomes or self._drawn
         if self._has_finals and has_keys and 1 in buffers.starts.tobytes():
             ended = rows[buffers.terminated[rows] | buffers.truncated[rows]]
             columns += self._columns((FINAL_INFO,), self._step_keys, self._finals, ended)
-            if self._targets and len(ended):
-                columns += self._drawn((FINAL_INFO,), self._finals, ended)
+            for path, held, kind in self._last_drawn if len(ended) else ():
+                values = held if held is None else held[ended].astype(kind)
+                columns.append(InfoColumn(path, ended, values))
             if self._adds_to_outcomes:
                 columns += self._outcomes(
                     (FINAL_INFO,), self._finals, buffers.final_outcomes, ended
                 )
-        return columns
-
-    def _drawn(self, path: tuple[str, ...], table: Any, rows: np.ndarray) -> list[InfoColumn]:
-        path, drawn = (*path, self._drawn_key), table[DRAWN]
-        columns = [InfoColumn(path, rows, None)]
-        for name, _, _, kind in self._targets:
-            values = drawn[name] if len(rows) == len(table) else drawn[name][rows]
-            columns.append(InfoColumn((*path, name), rows, values.astype(kind)))
         return columns
 
     def _outcomes(self, path: Any, table: Any, outcomes: Any, rows: Any) -> list[InfoColumn]:
@@ -93,3 +88,15 @@ class CompiledInfos:
                 values = values.astype(bool)
             columns.append(InfoColumn((*path, key), rows, values))
         return columns
+
+
+def _drawn_in(
+    table: np.ndarray, path: tuple[str, ...], template: CompiledRow
+) -> list[tuple[tuple[str, ...], Any, Any]]:
+    """The path, the values and the dtype of each column of `randomize`, its dict's first."""
+    columns: list[tuple[tuple[str, ...], Any, Any]] = [
+        ((*path, target.path), table[DRAWN][target.path], np.dtype(target.kind))
+        for stage in template.randomizers
+        for target in stage.targets
+    ]
+    return [(path, None, None), *columns] if columns else []

@@ -103,10 +103,12 @@ def batched(columns: Sequence[InfoColumn], size: int) -> dict[Any, Any]:
 
     The result takes over the columns' arrays.
     """
+    if (info := _batched_if_whole(columns, size)) is not None:
+        return info
     by_path: dict[tuple[Any, ...], list[InfoColumn]] = {}
     for column in columns:
         by_path.setdefault(column.path, []).append(column)
-    info: dict[Any, Any] = {}
+    info = {}
     places: dict[tuple[int, ...], tuple[np.ndarray | None, np.ndarray]] = {}
     for path, parts in by_path.items():
         level = info
@@ -124,6 +126,25 @@ def batched(columns: Sequence[InfoColumn], size: int) -> dict[Any, Any]:
         else:
             return batched(_with_dicts_as_objects(columns, path), size)
         level[f"_{path[-1]}"] = mask.copy()
+    return info
+
+
+def _batched_if_whole(columns: Sequence[InfoColumn], size: int) -> dict[Any, Any] | None:
+    """The usual case on a batched path: every column has all rows, in order."""
+    in_order, everywhere = _all_rows(size)
+    info: dict[Any, Any] = {}
+    whole = None
+    for path, rows, values in columns:
+        if rows is not whole and np.asarray(rows).tobytes() != in_order:
+            return None
+        whole, level, name = rows, info, path[-1]
+        for key in path[:-1]:
+            level = level.setdefault(key, {})
+        if values is None:
+            level.setdefault(name, {})
+        else:
+            level[name] = values
+        level[f"_{name}"] = everywhere.copy()
     return info
 
 

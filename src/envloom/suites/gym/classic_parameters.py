@@ -21,6 +21,11 @@ PARAMETERS = {
     "Pendulum": ("g", "l", "m", "dt", "max_torque", "max_speed"),
 }
 """Of each class in `classic`."""
+MEETING_FLOAT32 = {
+    "ContinuousMountainCar": PARAMETERS["ContinuousMountainCar"],
+    "Pendulum": ("l", "m", "max_torque"),
+}
+"""As NumPy's float64, these would round otherwise than as Python's float."""
 
 
 def derive_masses(cart_pole: Any) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from envloom.core.batched_path import NeedsPlainPathError
@@ -9,6 +10,7 @@ from envloom.core.quantities import Quantity
 from envloom.core.simulator import ResetOptions, Simulator
 from envloom.suites.gym import classic
 from envloom.suites.gym.classic import RESET, STEPPED, STEPPED_SINGLE, UNSET
+from envloom.suites.gym.classic_parameters import MEETING_FLOAT32
 from envloom.suites.gym.stock import StockRow
 
 _VARYING = ("state", "last_u", "steps_beyond_terminated")
@@ -21,6 +23,7 @@ class ClassicRow(StockRow):
     def __init__(self, plain: Simulator, task: str, limit: int | None) -> None:
         super().__init__(plain, getattr(classic, task), limit)
         self._defaults = {name: getattr(self.env, name) for name in self.dynamics.parameters}
+        self._meeting_float32 = MEETING_FLOAT32.get(task, ())
         self._parameters: dict[str, Any] = {}
 
     def prepare(self, seed: int | None, options: ResetOptions) -> None:
@@ -40,8 +43,7 @@ class ClassicRow(StockRow):
         return super().quantity(path)
 
     def set_parameter(self, name: str, value: Any) -> bool:
-        # A NumPy scalar brings its own precision.
-        if name not in self._defaults or type(value) not in (bool, int, float):
+        if name not in self._defaults or not self._can_hold(name, value):
             return False
         self._parameters[name] = value
         setattr(self.dynamics, name, value)
@@ -49,6 +51,11 @@ class ClassicRow(StockRow):
 
     def shown_attributes(self) -> dict[str, Any]:
         return {} if self.dynamics.last == UNSET else self.dynamics.stock_attributes()
+
+    def _can_hold(self, name: str, value: Any) -> bool:
+        """A NumPy scalar brings its own precision."""
+        is_double = type(value) in (np.float64, np.int64) and name not in self._meeting_float32
+        return is_double or type(value) in (bool, int, float)
 
     def shown(self) -> Simulator:
         env = self.env
@@ -64,7 +71,7 @@ class ClassicRow(StockRow):
         env, dynamics = self.env, self.dynamics
         before = dynamics.state.copy(), dynamics.seen.copy(), dynamics.last, dynamics.other
         parameters = {name: getattr(env, name) for name in self._defaults}
-        is_plain = {type(value) for value in parameters.values()} <= {bool, int, float}
+        is_plain = all(self._can_hold(name, value) for name, value in parameters.items())
         for last in (RESET, STEPPED, STEPPED_SINGLE) if is_plain else ():
             self._take(last)
             shown = dynamics.stock_attributes()
