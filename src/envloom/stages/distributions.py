@@ -32,7 +32,7 @@ class Distribution(NamedTuple):
         return may_be and all(value.is_integer() for value in self.values)
 
     def as_data(self) -> Any:
-        law = self.values if self.law == "range" else {self.law: self.values}
+        law: Any = self.values if self.law == "range" else {self.law: self.values}
         if self.change is not None:
             law = {self.change: law}
         if self.each:

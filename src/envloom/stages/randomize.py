@@ -220,7 +220,7 @@ class Randomize(Stage):
             is_whole = held.dtype.kind != "f" and not quantity.is_real
             if is_whole and quantity.writes_in_place and not distribution.is_whole:
                 raise ConfigError(f"{path} holds whole numbers, so give it a range of those.")
-            kind = int if is_whole and distribution.is_whole else float  # type: ignore[assignment]
+            kind = int if is_whole and distribution.is_whole else float
         span = slice(len(self._originals), len(self._originals) + held.size)
         self.targets.append(Target(path, span, held.shape, kind))
         self._originals += held.astype(float).ravel().tolist()
@@ -266,7 +266,7 @@ class Randomize(Stage):
         self.is_direct = self.is_numeric and all(one is not None for one in places)
         if self.is_direct:
             self.cells = self._quantities[0].root.row_cells()
-            self.slots[:] = np.concatenate(places, axis=None)  # type: ignore[arg-type]
+            self.slots[:] = np.concatenate(places, axis=None)
 
     def _values(self) -> dict[str, Any]:
         values = {}
