@@ -233,6 +233,8 @@ SPECIAL = {
 ELSEWHERE = {
     "video_envs": "test_video_envs_chooses_the_rows",
     "files": "test_inputs.py",
+    "observe": "suites/mujoco/test_observing.py",
+    "cameras": "suites/mujoco/test_observing.py",
     "about": "is for readers",
     FORMAT_KEY: "test_saved_plans.py",
 }
