@@ -173,7 +173,7 @@ class MetaWorldSimulator(Simulator):
         """As a new environment, for some tasks carry edits of the model into the next episode."""
         game, goal_seed = self.game, self._settings.goal_seed
         goal_seed = seed if goal_seed is None else goal_seed
-        self._load_game(self._unplayed)
+        self._unplay()
         self.rng, self._goals = np.random.default_rng(seed), []
         game._np_random, game._freeze_rand_vec = _goal_generator(goal_seed), False
         if self._settings.goals == "new":
@@ -188,7 +188,11 @@ class MetaWorldSimulator(Simulator):
                 self._goals.append(game._last_rand_vec.copy())
         finally:
             del game._reset_hand
-        self._load_game(self._unplayed)
+        self._unplay()
+
+    def _unplay(self) -> None:
+        with self._fields.keeping_edits():
+            self._load_game(self._unplayed)
 
     def _save_game(self) -> dict[str, Any]:
         """Some of a task's positions are views of MuJoCo's arrays, and must stay so."""

@@ -1,6 +1,7 @@
 """The fields of a MuJoCo model as quantities, and the constants that follow from them."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -42,6 +43,7 @@ class _Field(Quantity):
                 "model.opt can, other than those of meshes."
             )
         self.root.drop_shortcuts(field, self.index[0] if self.index else slice(None))
+        self.root.edited[field, repr(self.index)] = self
         return self
 
 
@@ -50,6 +52,7 @@ class ModelFields:
         self._find_model = find_model
         self._is_resized = False
         self._scratch: Any = None
+        self.edited: dict[tuple[str, str], Quantity] = {}
 
     @property
     def model(self) -> Any:
@@ -66,6 +69,14 @@ class ModelFields:
         if not field.startswith(_STAND_ALONE):
             found.derive = self.derive
         return found
+
+    @contextlib.contextmanager
+    def keeping_edits(self) -> Iterator[None]:
+        """Around code that puts the model back as it was built."""
+        held = [(quantity, quantity.get()) for quantity in self.edited.values()]
+        yield
+        for quantity, value in held:
+            quantity.assign(value)
 
     def derive(self) -> None:
         model, stat = self.model, self.model.stat
