@@ -10,7 +10,7 @@ import numpy as np
 from envloom.kernels.atari.catalogue import game_spec
 from envloom.kernels.atari.rules import Compiler, Operation
 
-from .sessions import Session, Setup, play, start_core, write
+from .sessions import Session, Setup, play, played, start_core, write
 
 _STEP_LENGTHS = (4, 4, 4, 4, 4, 1, 2, 3, 5, 8)
 
@@ -42,9 +42,10 @@ def _apply(emulator, inputs):
     records = []
     for count, (first, frames, last) in enumerate(inputs, 1):
         if not frames:
+            emulator.draw()
             emulator.ram[first] = last
             continue
-        records += emulator.play(first, frames, last)
+        records += played(emulator, first, frames, stop_at_lost_life=last)
         if _has_ended(records):
             return inputs[:count], records
     return inputs, records

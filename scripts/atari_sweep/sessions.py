@@ -9,7 +9,14 @@ import numpy as np
 from ale_py import ALEInterface, LoggerMode
 
 from envloom.kernels.atari.catalogue import game_spec
-from envloom.kernels.atari.game import Emulator, FrameRecord, GameSetup, functions, sticky_threshold
+from envloom.kernels.atari.game import (
+    FULL_TURN,
+    Emulator,
+    FrameRecord,
+    GameSetup,
+    functions,
+    sticky_threshold,
+)
 from envloom.suites.atari.roms import rom_path
 
 COLUMNS = ("screen", "RAM", "reward", "lives", "terminated", "truncated")
@@ -119,12 +126,13 @@ class Difference(AssertionError):  # noqa: N818
     pass
 
 
-def _played(emulator, action, frames, stop_at_lost_life):
+def played(emulator, action, frames, stop_at_lost_life):
     """As a repeat plays them, with the last two drawn."""
     lives = emulator.lives
     for remaining in range(frames, 0, -1):
         frame = FrameRecord()
-        functions().game_step(emulator.address, action, remaining <= 2, ctypes.byref(frame))
+        draws = remaining <= 2
+        functions().game_step(emulator.address, action, FULL_TURN, draws, ctypes.byref(frame))
         yield frame
         if frame.terminated or frame.truncated or (stop_at_lost_life and frame.lives != lives):
             return
@@ -160,7 +168,7 @@ def replay(session, cartridge, every_frame):
             continue
         lives = emulator.lives
         for length in [1] * frames if every_frame else [frames]:
-            for frame in _played(emulator, first, length, stop_at_lost_life=last):
+            for frame in played(emulator, first, length, stop_at_lost_life=last):
                 row += 1
                 found = [frame.reward, frame.lives, frame.terminated, frame.truncated]
                 compare(found, expected[row][2:], COLUMNS[2:])

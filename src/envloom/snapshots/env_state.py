@@ -43,7 +43,7 @@ class EnvState:
         self.walked = [layer for layer in reversed(self.layers) if _is_walked(layer)]
         self._built_with = [set(vars(layer)) for layer in self.layers]
         self._is_new = True
-        beneath = vars(self.every_layer()[-1]).values() if self.walked else ()
+        beneath = _held_by(self.every_layer()[-1]).values() if self.walked else ()
         self._models = [engines.ModelAsBuilt(one) for one in beneath if engines.has_model(one)]
 
     def save(self) -> list[Any]:
@@ -188,8 +188,9 @@ class EnvState:
             found[f"layer {at}"] = layer
             if isinstance(layer, Pipeline | Keeper) or type(layer) in stock.STOCK_WRAPPERS:
                 continue
-            for name, value in vars(layer).items():
-                if isinstance(value, _MUTABLE) or type(value).__module__.startswith(_ENGINES):
+            for name, value in _held_by(layer).items():
+                is_engine = any(one.__module__.startswith(_ENGINES) for one in type(value).__mro__)
+                if isinstance(value, _MUTABLE) or is_engine:
                     found[f"layer {at}.{name}"] = value
             if not stock.is_stock(layer) and not isinstance(layer, SimulatorEnv):
                 others = {str(index): one for index, one in enumerate(every)}
@@ -199,6 +200,11 @@ class EnvState:
                     if node.kind in ("opaque", "Generator") or (kind and kind.fill):
                         found[f"layer {at}@{address(place)}"] = value
         return found
+
+
+def _held_by(layer: Any) -> dict[str, Any]:
+    exposed = layer.simulator.exposed if isinstance(layer, SimulatorEnv) else ()
+    return vars(layer) | {name: getattr(layer, name, None) for name in exposed}
 
 
 def _own_state(layer: Any) -> dict[str, Any]:

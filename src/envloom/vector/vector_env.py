@@ -233,7 +233,7 @@ class LoomVectorEnv(VectorEnv[Any, Any, np.ndarray], Exclusive):
     def get_attr(self, name: str, env_ids: EnvIds | None = None) -> tuple[Any, ...]:
         """From a worker it is a copy, and an array or a MuJoCo object is then read-only."""
         found = self.call(name, env_ids=env_ids)
-        return found if self._engine.is_inline else tuple(map(read_only, found))
+        return found if self.source._engine.is_inline else tuple(map(read_only, found))
 
     def set_attr(self, name: str, values: Any, env_ids: EnvIds | None = None) -> None:
         """Set one value, or a list or tuple with one for each. Restarts and snapshots keep them.

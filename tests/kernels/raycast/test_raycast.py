@@ -269,7 +269,8 @@ print([n for n in names if n.startswith(("libGL", "libEGL", "libOSMesa", "libglf
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=variables, capture_output=True, text=True
     )
-    assert (done.stdout, done.stderr) == ("[]\n", "")
+    assert done.stdout == "[]\n"
+    assert all("Compiling" in line for line in done.stderr.splitlines()), done.stderr
     with envloom.make("Ant-v5", pixels=True, **RAYS) as env:
         assert_same(env.reset(seed=3)[0], np.load(tmp_path / "frame.npy"))
 

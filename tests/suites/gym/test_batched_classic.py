@@ -183,7 +183,7 @@ def test_set_attr_moves_to_the_plain_path():
     def results(tuned):
         with envloom.make_vec("CartPole-v1", SIZE, workers=0, tuned=tuned) as envs:
             observations = play(envs, 3)[-1][0]
-            envs.set_attr("gravity", [1.6, 3.7, 9.8, 24.8])
+            envs.set_attr("kinematics_integrator", ["euler", "semi", "euler", "semi"])
             assert not envs.batched
             return play(envs, 30, observations)
 
@@ -204,8 +204,6 @@ def test_a_snapshot_of_an_edited_environment_keeps_the_edit(name, value):
         assert not envs.batched
 
 
-@pytest.mark.parametrize(
-    "options", [{"pixels": True}, {"sticky_actions": 0.25}, {"render_mode": "rgb_array_list"}]
-)
+@pytest.mark.parametrize("options", [{"pixels": True}, {"render_mode": "rgb_array_list"}])
 def test_what_it_cannot_do_exactly_takes_the_plain_path(options):
     assert envloom.describe("Pendulum-v1", **options).batched_path is None

@@ -71,7 +71,11 @@ class StockRow(StandIn):
     def __init__(self, plain: Simulator, kind: Callable[..., Dynamics], limit: int | None) -> None:
         self.stock = StockEnv(plain)
         self.env = self.stock.base
-        super().__init__(kind(self.env, limit), plain)
+        try:
+            dynamics = kind(self.env, limit)
+        except AttributeError as error:  # another release of Gymnasium
+            raise NeedsPlainPathError(str(error)) from None
+        super().__init__(dynamics, plain)
         plain.reset(0, None)  # it cannot be saved before
 
     @abc.abstractmethod
