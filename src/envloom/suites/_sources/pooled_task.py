@@ -11,7 +11,7 @@ from gymnasium import spaces
 from envloom.core.lockstep import Asked, Played
 from envloom.core.spaces import Space, leaves, split
 from envloom.core.suite import Recipe
-from envloom.errors import ConfigError, brief
+from envloom.errors import ConfigError, UnsupportedError, brief
 from envloom.suites._sources.pools import Pools, Slot
 from envloom.suites._sources.source import Source
 
@@ -21,6 +21,10 @@ _SEEDS = 2**31
 def spec_of(task: str, keywords: dict[str, Any]) -> Any:
     try:
         return envpool.make_spec(task, **keywords)
+    except ImportError as error:
+        remedy = " Run: apt install libqt5gui5" if "Qt" in str(error) else ""
+        cause = error.__cause__ or error
+        raise UnsupportedError(f"envpool/{task} cannot load here ({cause}).{remedy}") from error
     except (TypeError, ValueError, AssertionError, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
         raise ConfigError(f"envpool/{task} cannot take {brief(keywords)}: {cause}") from error
