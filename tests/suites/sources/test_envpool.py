@@ -24,8 +24,8 @@ FAMILIES = (
 def test_each_family_equals_envpool(task, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # ViZDoom leaves files
     limit = {} if task == "BigfishEasy-v0" else {"max_episode_steps": 5}
-    theirs = envpool.make_gymnasium(task, num_envs=2, seed=[3, 4], **limit)
     with envloom.make_vec(f"envpool/{task}", 2, **limit) as ours:
+        theirs = envpool.make_gymnasium(task, num_envs=2, seed=[3, 4], **limit)
         assert ours.batched
         assert_equal(ours.reset(seed=3)[0], theirs.reset()[0])
         ours.action_space.seed(0)
