@@ -72,8 +72,8 @@ def fit_limit(simulator: Simulator, plan: Plan) -> None:
     if frames is None:
         return
     if isinstance(simulator, DynamicsSimulator):
-        own = simulator.time_limit
-        simulator.set_time_limit(0 if frames == NO_LIMIT else own and max(own, frames))
+        steps = simulator.time_limit
+        simulator.set_time_limit(0 if frames == NO_LIMIT else steps and max(steps, frames))
         return
     env: Any = simulator.as_env()
     if not any(isinstance(layer, TimeAwareObservation) for layer in layers(env)):

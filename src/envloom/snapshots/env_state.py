@@ -204,7 +204,7 @@ class EnvState:
 
 def _held_by(layer: Any) -> dict[str, Any]:
     exposed = layer.simulator.exposed if isinstance(layer, SimulatorEnv) else ()
-    return vars(layer) | {name: getattr(layer, name, None) for name in exposed}
+    return {**vars(layer), **{name: getattr(layer, name, None) for name in exposed}}
 
 
 def _own_state(layer: Any) -> dict[str, Any]:

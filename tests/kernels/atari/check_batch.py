@@ -1,10 +1,12 @@
 """Runs real Atari vectors on a core built with sanitizers: several games at once, on threads."""
 
+import functools
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CORE = Path(__file__).parents[3] / "src/envloom/kernels/atari"
@@ -19,7 +21,15 @@ def play():
     import envloom
     from envloom.makers import shards
 
-    shards.usable_cores = lambda: 4
+    # The thread sanitizer cannot see the compiled atomics by which a crew hands rows on. So under
+    # it each vector keeps to one thread, and two race for the cartridges that they share.
+    shards.usable_cores = lambda: 1 if "tsan" in os.environ["LD_PRELOAD"] else 4
+
+    def step(envs):
+        envs.reset(seed=0)
+        for actions in np.random.default_rng(0).integers(18, size=(30, len(games))):
+            envs.step(actions)
+
     games = [f"atari/{game}" for game in ("breakout", "air_raid", "pitfall2", "video_chess")] * 2
     for protocol, mode in (
         ("baselines", "SameStep"),
@@ -28,10 +38,9 @@ def play():
         ("efficientzero", "SameStep"),
     ):
         options = {"protocol": protocol, "autoreset_mode": mode, "max_episode_steps": 12}
-        with envloom.make_vec(games, workers=0, full_action_space=True, **options) as envs:
-            envs.reset(seed=0)
-            for actions in np.random.default_rng(0).integers(18, size=(30, len(games))):
-                envs.step(actions)
+        make = functools.partial(envloom.make_vec, games, workers=0, full_action_space=True)
+        with make(**options) as envs, make(**options) as others, ThreadPoolExecutor(2) as threads:
+            list(threads.map(step, (envs, others)))
             envs.restore(envs.snapshot())
             assert envs.batched
 

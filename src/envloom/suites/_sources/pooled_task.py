@@ -23,7 +23,7 @@ def spec_of(task: str, keywords: dict[str, Any]) -> Any:
         return envpool.make_spec(task, **keywords)
     except ImportError as error:
         remedy = " Run: apt install libqt5gui5" if "Qt" in str(error) else ""
-        cause = error.__cause__ or error
+        cause = str(error.__cause__ or error)
         raise UnsupportedError(f"envpool/{task} cannot load here ({cause}).{remedy}") from error
     except (TypeError, ValueError, AssertionError, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
