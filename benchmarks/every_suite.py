@@ -42,8 +42,8 @@ UPSTREAM = {
         for name in ("CartPole-v1", "FrozenLake-v1", "HalfCheetah-v5")
     },
 }
-MOST_DOOMS = 64
-"""Each is a process."""
+SLOW_TO_BUILD = ("atari", "doom")
+"""Their peers take minutes to build 1,024 environments, so these stop at 64."""
 
 
 def report(label, rates):
@@ -54,7 +54,7 @@ def report(label, rates):
 
 def against_peers(way, build, sizes, rounds):
     for (name, options), num_envs in itertools.product(PLANS.items(), sizes):
-        if num_envs > MOST_DOOMS and name.startswith("doom"):
+        if num_envs > 64 and name.startswith(SLOW_TO_BUILD):
             continue
         plan = envloom.describe(name, **options)
         with contextlib.ExitStack() as closing:
