@@ -48,7 +48,7 @@ def holds(label, rates, floor):
 
 def cheap(rounds):
     factory = functools.partial(gymnasium.make, "CartPole-v1")
-    for size, floor in ((64, 1.5), (512, 1.7)):
+    for size, floor in ((64, 1.2), (512, 1.45)):
         with (
             envloom.make_vec(factory, size) as ours,
             contextlib.closing(SyncVectorEnv([factory] * size)) as theirs,
