@@ -235,6 +235,9 @@ ELSEWHERE = {
     "files": "test_inputs.py",
     "observe": "suites/mujoco/test_observing.py",
     "cameras": "suites/mujoco/test_observing.py",
+    "continuous": "suites/atari/test_make_on_core.py",
+    "continuous_action_threshold": "suites/atari/test_make_on_core.py",
+    "ram_in_info": "suites/atari/test_make_on_core.py",
     "about": "is for readers",
     FORMAT_KEY: "test_saved_plans.py",
 }
