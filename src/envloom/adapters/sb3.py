@@ -55,9 +55,9 @@ class SB3VecEnv(VecEnv):
             raise OrderError("There is no step to wait for. Call step_async() first.")
         step = self.vector_env.step(self._pending.pop())
         observations, rewards, terminated, truncated, batched = step
-        infos = [
-            self._final_info_first(*pair) for pair in enumerate(info_rows(batched, self.num_envs))
-        ]
+        infos, dones = info_rows(batched, self.num_envs), terminated | truncated
+        for row in batched["_final_obs"].nonzero()[0].tolist() if "final_obs" in batched else ():
+            infos[row] = self._final_info_first(row, infos[row])
         for info, timed_out in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             info["TimeLimit.truncated"] = timed_out
             # A statistics wrapper counts lives and clipped rewards, and SB3 would believe it.
@@ -73,7 +73,6 @@ class SB3VecEnv(VecEnv):
                 "t": round(time.monotonic() - self._began, 6),
             }
         # SB3 keeps the last observations across a step, and edits rewards in place.
-        dones = terminated | truncated
         return kept(observations, self.vector_env), rewards.astype(np.float32), dones, infos
 
     def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
@@ -127,8 +126,6 @@ class SB3VecEnv(VecEnv):
 
     def _final_info_first(self, row: int, info: dict[str, Any]) -> dict[str, Any]:
         """At an episode's end SB3 reports the last step's info, and sets the reset's aside."""
-        if "final_obs" not in info:
-            return info
         final: dict[str, Any] = info.pop("final_info")
         final["terminal_observation"] = info.pop("final_obs")
         info.pop(reported_key(info, "raw_reward"), None)  # the final info has it too

@@ -198,31 +198,31 @@ def _spread(values: np.ndarray, rows: np.ndarray, size: int) -> np.ndarray:
 
 def info_rows(info: Mapping[Any, Any], size: int) -> list[dict[Any, Any]]:
     """A batched info as one dict for each environment."""
-    rows: list[dict[Any, Any]] = [{} for _ in range(size)]
-    for key, column in info.items():
-        mask = info.get(f"_{key}")
-        if mask is None:  # the key is itself a mask
-            continue
-        if isinstance(column, dict):
-            values = info_rows(column, size)
-        else:
-            values = column.tolist() if column.ndim == 1 else column
-        for row in np.flatnonzero(mask).tolist():
-            rows[row][key] = values[row]
-    return rows
+    return _infos_of(info, np.arange(size))
 
 
 def info_row(info: Mapping[Any, Any], row: int) -> dict[Any, Any]:
     """What one environment reported in a batched info."""
-    return info_rows(_sliced(info, row), 1)[0]
+    return _infos_of(info, np.array([row]))[0]
 
 
-def _sliced(info: Mapping[Any, Any], row: int) -> dict[Any, Any]:
-    return {
-        key: _sliced(column, row) if isinstance(column, dict) else column[row : row + 1]
-        for key, column in info.items()
-        if isinstance(column, dict | np.ndarray)
-    }
+def _infos_of(info: Mapping[Any, Any], rows: np.ndarray) -> list[dict[Any, Any]]:
+    """A key costs only as much as the rows that hold it, and few hold a final info or outcome."""
+    infos: list[dict[Any, Any]] = [{} for _ in range(len(rows))]
+    for key, column in info.items():
+        mask = info.get(f"_{key}")
+        if mask is None:  # the key is itself a mask
+            continue
+        holders, held = infos, rows
+        if len(places := mask[rows].nonzero()[0]) < len(rows):
+            holders, held = [infos[at] for at in places.tolist()], rows[places]
+        if isinstance(column, dict):
+            values = _infos_of(column, held)
+        else:
+            values = column[held].tolist() if column.ndim == 1 else column[held]
+        for holder, value in zip(holders, values, strict=True):
+            holder[key] = value
+    return infos
 
 
 def finished_games(info: Mapping[str, Any]) -> list[tuple[int, dict[str, Any]]]:
@@ -245,11 +245,11 @@ def finished_games(info: Mapping[str, Any]) -> list[tuple[int, dict[str, Any]]]:
         )
     if (single := outcome_of(info)) and "_score" not in single:  # from `make`: a batch of one
         return [(0, single)]
-    return [
-        (row, info_row(outcome, row))
-        for outcome in outcome_columns(info)
-        for row in np.flatnonzero(outcome["_score"]).tolist()
-    ]
+    games: list[tuple[int, dict[str, Any]]] = []
+    for outcome in outcome_columns(info):
+        rows = outcome["_score"].nonzero()[0]
+        games += zip(rows.tolist(), _infos_of(outcome, rows), strict=True)
+    return games
 
 
 def outcome_columns(info: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
