@@ -25,6 +25,7 @@ from envloom.core.stage import Stage
 from envloom.core.stand_in import StandIn
 from envloom.core.team import TeamSimulator
 from envloom.kernels.machine import abandon, copy_bytes
+from envloom.kernels.memory import address_of
 from envloom.stages.compilable import passes_actions_on
 
 _NOTHING, _A_FRAME, _A_RESET = range(3)
@@ -87,7 +88,7 @@ class Exchange:
         arrays = []
         for at, (leaf, given) in enumerate(zip(self._leaves, played.observations, strict=True)):
             arrays.append(np.ascontiguousarray(given, leaf.dtype).reshape(count, *leaf.shape))
-            self.sources[at, rows] = self._offsets[at][:count] + arrays[at].ctypes.data
+            self.sources[at, rows] = self._offsets[at][:count] + address_of(arrays[at])
         played.observations = arrays
 
     def has_played(self, row: int) -> bool:

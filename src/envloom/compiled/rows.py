@@ -17,7 +17,7 @@ from envloom.core.dynamics import Dynamics, DynamicsSimulator
 from envloom.core.score import Score
 from envloom.core.simulator import Layer, ResetOptions, Transition
 from envloom.core.stage import Stage
-from envloom.kernels.memory import allocate
+from envloom.kernels.memory import address_of, allocate
 from envloom.stages import ActionTable, RescaleActions
 
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
@@ -141,7 +141,7 @@ class Rows:
     def _step(self, table: int, address: int, action: Any) -> Transition:
         if isinstance(action, np.ndarray) and action.ndim:
             action = np.array(action, action.dtype if action.dtype in ARRAY_FORMS else np.int64)
-            words = ARRAY_FORMS[action.dtype], action.size, action.ctypes.data
+            words = ARRAY_FORMS[action.dtype], action.size, address_of(action)
         else:
             words = NUMBER, int(action), 0
         return self._call(self._enter_step, table, address, *words)  # type: ignore[no-any-return]

@@ -1,6 +1,7 @@
 """Checks a whole batch of actions against its space before any environment moves."""
 
 import contextlib
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -28,6 +29,10 @@ class ActionChecker:
             if isinstance(space, spaces.Discrete)
             else range(0)
         )
+        self._flat_floats: list[tuple[Any, ...]] = []
+        """The dtypes and shape of the actions that need only be finite."""
+        if isinstance(space, spaces.Box) and space.low.dtype.kind == "f" and space.low.ndim == 1:
+            self._flat_floats = [(space.dtype, space.shape), (np.dtype(np.float64), space.shape)]
 
     def batch(self, actions: Any, envs: Envs) -> list[np.ndarray]:
         """One array for each leaf of the space, with a row for each of `envs`."""
@@ -40,6 +45,9 @@ class ActionChecker:
         """The action as a vector environment would hand it over."""
         if type(action) in (int, np.int64) and int(action) in self._whole_range:
             return action
+        is_usual = type(action) is np.ndarray and (action.dtype, action.shape) in self._flat_floats
+        if is_usual and math.isfinite(sum(action.tolist())):
+            return action.copy()
         if self._is_one_leaf:
             return self._leaves[0].checked([action], None)[0]
         parts = zip(self._leaves, action_parts(self._space, action), strict=True)

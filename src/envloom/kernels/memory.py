@@ -1,6 +1,7 @@
 """Memory for many rows, which takes no room until it is written."""
 
 import contextlib
+import ctypes
 import mmap
 import sys
 
@@ -18,6 +19,14 @@ def allocate(rows: int, size: int) -> np.ndarray:
     with contextlib.suppress(AttributeError, OSError):  # a system without huge pages
         memory.madvise(mmap.MADV_NOHUGEPAGE)
     return np.frombuffer(memory, np.uint8).reshape(rows, stride)
+
+
+def address_of(array: np.ndarray) -> int:
+    """Of a contiguous array. Where it is writable, this is twice as fast as `ctypes.data`."""
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return array.ctypes.data
 
 
 def copy_into(target: np.ndarray, source: np.ndarray) -> None:

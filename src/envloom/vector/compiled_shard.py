@@ -4,7 +4,6 @@ A row with a user's stage or wrapper, or with a video, has those in Python above
 """
 
 import contextlib
-import ctypes
 import logging
 from collections.abc import Callable, Collection, Sequence
 from time import perf_counter
@@ -19,6 +18,7 @@ from envloom.core.simulator import ResetOptions, Simulator
 from envloom.core.stand_in import StandIn
 from envloom.env.pipeline import Pipeline
 from envloom.errors import UnsupportedError
+from envloom.kernels.memory import address_of
 from envloom.vector.audit import Audit
 from envloom.vector.buffers import ALL, StepBuffers
 from envloom.vector.compiled_infos import CompiledInfos
@@ -171,7 +171,7 @@ class CompiledShard(Shard):
         elif self._hands_over and buffers.accepts_hand_over and not self._has_lost:
             # The threads make the caller's copy as they go.
             compiled, copy = rows, np.empty_like(buffers.observations[0])
-            self._targets[COPIED] = ctypes.addressof(ctypes.c_uint8.from_buffer(copy.data))
+            self._targets[COPIED] = address_of(copy)
             try:
                 self._run(self._all_tasks, compiled, self._all_tasks_address)
             finally:
@@ -225,7 +225,7 @@ class CompiledShard(Shard):
         assert self._crew is not None
         while len(tasks):
             try:
-                self._crew.run(address or tasks.ctypes.data, len(tasks))
+                self._crew.run(address or address_of(tasks), len(tasks))
             except Exception as error:
                 at = self._cursor[0] = int(rows[self._crew.failed])
                 batch = next(batch for batch in self._batches if at in batch.places)
