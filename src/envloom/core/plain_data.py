@@ -9,21 +9,24 @@ from gymnasium.spaces import GraphInstance
 from envloom.core.seeding import generator_from_state
 from envloom.errors import RefusedSnapshotError, brief
 
+ATOMS = frozenset({type(None), bool, int, float, str})
+"""JSON's own, which need no look inside and no copy."""
 _ARRAY_KINDS = "biufcSU"
 
 
 def encode(value: Any, blobs: list[bytes]) -> Any:
     """JSON's own values stay as they are; any other becomes an object with one tagged entry."""
     kind = type(value)
-    if value is None or kind in (bool, int, float, str):
+    if kind in ATOMS:
         return value
     if kind is list:
-        return [encode(item, blobs) for item in value]
+        return [item if type(item) in ATOMS else encode(item, blobs) for item in value]
     if kind in (tuple, set):
         return {kind.__name__: encode(list(value), blobs)}
     if kind in (dict, collections.OrderedDict):
         tag = "dict" if kind is dict else "ordered_dict"
-        return {tag: [encode(list(pair), blobs) for pair in value.items()]}
+        pairs = zip(encode(list(value), blobs), encode(list(value.values()), blobs), strict=True)
+        return {tag: list(map(list, pairs))}
     if kind is collections.deque:
         return {"deque": encode([list(value), value.maxlen], blobs)}
     if kind is GraphInstance:
@@ -53,7 +56,7 @@ def is_storable(value: Any) -> bool:
 
 def decode(node: Any, blobs: list[memoryview]) -> Any:
     if isinstance(node, list):
-        return [decode(item, blobs) for item in node]
+        return [item if type(item) in ATOMS else decode(item, blobs) for item in node]
     if not isinstance(node, dict):
         return node
     ((tag, content),) = node.items()

@@ -13,7 +13,7 @@ from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers.utils import RunningMeanStd
 
-from envloom.core.plain_data import is_storable
+from envloom.core.plain_data import ATOMS, is_storable
 from envloom.core.wrappers import layers
 from envloom.env.pipeline import Pipeline
 from envloom.errors import RefusedSnapshotError
@@ -67,14 +67,14 @@ def save_attributes(layer: Any, apart_from: Set[str] = frozenset()) -> dict[str,
     attributes = {key: value for key, value in _attributes(layer).items() if key not in apart_from}
     if not is_storable(attributes.get("_previous_data")):  # only compared, for a warning
         attributes["_previous_data"] = None, {}
-    for name, value in attributes.items():
+    for name, value in _mutable(attributes).items():
         if not is_storable(value):
             hint = " Use atari/GAME, whose snapshots are exact." if name == "ale" else ""
             raise RefusedSnapshotError(
                 f"{type(layer).__name__} cannot be saved: its attribute {name!r} holds a "
                 f"{type(value).__name__}, which is not plain data.{hint}"
             )
-    return copy.deepcopy(attributes)
+    return _copied(attributes)
 
 
 def load_attributes(layer: Any, saved: dict[str, Any], built_with: Set[str]) -> None:
@@ -82,22 +82,33 @@ def load_attributes(layer: Any, saved: dict[str, Any], built_with: Set[str]) -> 
     # Those it was built with stay, so that a file outlives a release that adds an attribute.
     for name in _attributes(layer).keys() - saved.keys() - built_with:
         del attributes[name]
-    for name, value in copy.deepcopy(saved).items():
+    replaced = dict(saved)
+    for name, value in _mutable(saved).items():
         current: Any = attributes.get(name)
         are_generators = type(current) is type(value) is np.random.Generator
         if isinstance(current, RunningMeanStd):
-            vars(current).update(value)
+            vars(current).update(copy.deepcopy(replaced.pop(name)))
         elif are_generators and type(current.bit_generator) is type(value.bit_generator):
             # In place, since the environment may have shared its generator.
-            current.bit_generator.state = value.bit_generator.state
-        else:
-            attributes[name] = value
+            current.bit_generator.state = replaced.pop(name).bit_generator.state
+    attributes.update(_copied(replaced))
+
+
+def _mutable(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if type(value) not in ATOMS}
+
+
+def _copied(attributes: dict[str, Any]) -> dict[str, Any]:
+    mutable = _mutable(attributes)
+    return attributes | copy.deepcopy(mutable) if mutable else attributes
 
 
 def _attributes(layer: Any) -> dict[str, Any]:
     found = vars(layer).items()
     return {
-        name: value for name, value in found if name not in _NOT_STATE and not _is_fixture(value)
+        name: value
+        for name, value in found
+        if name not in _NOT_STATE and (type(value) in ATOMS or not _is_fixture(value))
     }
 
 

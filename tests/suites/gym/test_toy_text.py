@@ -72,5 +72,20 @@ def test_snapshots_pass_between_the_paths(task, keywords):
         assert batched.batched
 
 
+@pytest.mark.parametrize("edits", [False, True])
+def test_a_file_brings_its_own_table_of_transitions(edits, tmp_path):
+    with (
+        envloom.make_vec("FrozenLake-v1", 2) as batched,
+        envloom.make_vec("FrozenLake-v1", 2, tuned=False, workers=0) as plain,
+    ):
+        plain.reset(seed=1)
+        if edits:
+            plain.get_attr("P")[1][0] = {action: [(1.0, 1, 7.0, False)] for action in range(4)}
+        plain.save(tmp_path / "lake")
+        batched.load(tmp_path / "lake")
+        assert_same(*([step[:4] for step in play(envs, 60)] for envs in (plain, batched)))
+        assert batched.batched is not edits
+
+
 def test_a_map_drawn_for_each_environment_takes_the_plain_path():
     assert "map of its own" in envloom.describe("FrozenLake-v1", map_name=None).path

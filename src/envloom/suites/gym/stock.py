@@ -10,6 +10,7 @@ from gymnasium.utils import seeding
 from envloom.core.batched_path import NeedsPlainPathError
 from envloom.core.dynamics import Dynamics
 from envloom.core.frames import copied
+from envloom.core.plain_data import ATOMS
 from envloom.core.simulator import Simulator
 from envloom.core.stand_in import StandIn
 from envloom.core.wrappers import layers
@@ -51,18 +52,19 @@ class StockEnv:
 
     def constants(self, *varying: str) -> list[tuple[str, str]]:
         """The attributes that a user may have set, such as a reward weight or the limit."""
+        left_out = {*varying, "fullpath", "render_mode"}
         return sorted(
             (name, repr(_listed(value)))
             for layer in self._layers
             for name, value in vars(layer).items()
-            if isinstance(value, _DATA)
+            if name not in left_out
+            and isinstance(value, _DATA)
             and not name.startswith(_BOOKKEEPING)
-            and name not in (*varying, "fullpath", "render_mode")
         )
 
 
 def _listed(value: Any) -> Any:
-    return value if type(value) in (int, float, bool) else np.asarray(value, object).tolist()
+    return value if type(value) in ATOMS else np.asarray(value, object).tolist()
 
 
 class StockRow(StandIn):

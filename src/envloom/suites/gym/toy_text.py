@@ -1,17 +1,25 @@
 """Gymnasium's toy text: any table of transitions, and Blackjack."""
 
+import contextlib
+import copy
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from envloom.compiled.twin import shared
+from envloom.core.batched_path import NeedsPlainPathError
 from envloom.core.dynamics import Dynamics
-from envloom.core.simulator import Transition
+from envloom.core.simulator import Simulator, Transition
 from envloom.suites.gym.stock import StockRow
 
 _NONE = -1
 _ACE, _TEN, _RANKS, _BEST, _DEALER_STANDS = 1, 10, 13, 21, 17
 _SUITS, _FACES = "CDHS", "JQK"
+_VARYING = (
+    *("s", "lastaction", "fickle_step", "taxi_orientation"),
+    *("player", "dealer", "dealer_top_card_suit", "dealer_top_card_value_str"),
+)
 
 
 class Table(Dynamics):
@@ -19,6 +27,8 @@ class Table(Dynamics):
 
     info_keys: tuple[str, ...] = ("prob",)
     reset_info_keys: tuple[str, ...] = ("prob",)
+    tables = ("P", "initial_state_distrib")
+    """The large attributes of `env`."""
 
     def __init__(self, env: Any, time_limit: int | None) -> None:
         self.observation_space, self.action_space = env.observation_space, env.action_space
@@ -83,6 +93,8 @@ class MaskedTable(Table):
 
 class Blackjack(Dynamics):
     """A hand is its number of cards, and then the cards."""
+
+    tables = ()
 
     def __init__(self, env: Any, time_limit: int | None) -> None:
         self.observation_space, self.action_space = env.observation_space, env.action_space
@@ -166,12 +178,37 @@ class ToyTextRow(StockRow):
     probe_steps = 30
     dynamics: Table | Blackjack
 
+    def __init__(self, plain: Simulator, kind: Callable[..., Dynamics], limit: int | None) -> None:
+        super().__init__(plain, kind, limit)
+        self._tables = {name: copy.deepcopy(vars(self.env)[name]) for name in self.dynamics.tables}
+        """The states of all rows share these. Taxi's would take half a megabyte for each."""
+
     def shown_attributes(self) -> dict[str, Any]:
         return self.dynamics.stock_attributes()
 
+    def save(self) -> Any:
+        with self._without_tables():
+            state = super().save()
+        state["layers"][-1][1].update(self._tables)
+        return state
+
     def load(self, state: Any) -> None:
-        env, varying = self.env, ("s", "lastaction", "player", "dealer", "dealer_top_card_suit")
-        varying += ("dealer_top_card_value_str", "fickle_step", "taxi_orientation")  # type: ignore[assignment]
-        self.load_stock(state, lambda: (self.stock.constants(*varying), repr(vars(env).get("P"))))
-        self.dynamics.take(env)
+        *wrappers, (name, attributes) = state["layers"]
+        for key, ours in self._tables.items():
+            theirs = attributes.get(key, ours)
+            if theirs is not ours and not np.array_equal(theirs, ours):
+                raise NeedsPlainPathError(f"the edited {key} that a snapshot holds")
+        rest = {key: value for key, value in attributes.items() if key not in self._tables}
+        with self._without_tables():
+            state = {**state, "layers": [*wrappers, [name, rest]]}
+            self.load_stock(state, lambda: self.stock.constants(*_VARYING))
+        self.dynamics.take(self.env)
         self.take_generator()
+
+    @contextlib.contextmanager
+    def _without_tables(self) -> Iterator[None]:
+        taken = {name: vars(self.env).pop(name) for name in self._tables}
+        try:
+            yield
+        finally:
+            vars(self.env).update(taken)
