@@ -36,15 +36,15 @@ class RingStack(Stack, Twin):
     @property
     def frames(self) -> tuple[Any, ...]:
         ages = ((self.newest + 1 + age) % self.depth for age in range(self.depth))
-        space = self._frame_space
-        return tuple(value_of(space, parts_of(space, self.ring[at])) for at in ages)
+        rings = parts_of(self._frame_space, self.ring)
+        return tuple(value_of(self._frame_space, [ring[at] for ring in rings]) for at in ages)
 
     @frames.setter
     def frames(self, frames: tuple[Any, ...]) -> None:
         space, self.newest = self._frame_space, self.depth - 1
-        for block, frame in zip(self.ring, frames, strict=True) if frames else ():
-            for ours, part in zip(parts_of(space, block), split(space, frame), strict=True):
-                ours[...] = np.reshape(part, ours.shape)
+        by_leaf = zip(*(split(space, frame) for frame in frames), strict=True)
+        for ring, parts in zip(parts_of(space, self.ring), by_leaf, strict=True) if frames else ():
+            ring[...] = np.reshape(parts, ring.shape)
 
     def advance(self, observation: Any) -> None:
         self.newest = self.newest + 1 if self.newest + 1 < self.depth else 0

@@ -108,10 +108,13 @@ def new_block(space: Space) -> np.ndarray:
 
 
 def parts_of(space: Space, block: np.ndarray) -> list[np.ndarray]:
-    """A view of each leaf. One without axes has the shape (1,), so that it can be written."""
-    forms = map(stored_as, leaves(space))
+    """A view of each leaf. One without axes has the shape (1,), so that it can be written.
+
+    Several blocks may be stacked along leading axes, which each view keeps.
+    """
+    forms, leading = map(stored_as, leaves(space)), block.shape[:-1]
     return [
-        block[start : start + length].view(dtype).reshape(shape or (1,))
+        block[..., start : start + length].view(dtype).reshape(leading + (shape or (1,)))
         for (shape, dtype), (start, length) in zip(forms, spans_of(space), strict=True)
     ]
 
