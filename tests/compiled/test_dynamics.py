@@ -185,23 +185,35 @@ def test_what_a_row_lacks_is_refused():
         envloom.make(Cart, noop_max=3)
 
 
+def python_calls(name, rows, **options):
+    """Of each step but the first."""
+    with envloom.make_vec(name, rows, **options) as envs:
+        envs.reset(seed=0)
+        counts = []
+        for actions in np.ones((20, rows), int):
+            calls = []
+            sys.setprofile(lambda *event, calls=calls: calls.append(event[1]))
+            envs.step(actions)
+            sys.setprofile(None)
+            counts.append(len(calls))
+    return counts[1:]
+
+
 @pytest.mark.parametrize(
     ("name", "options"), [("atari/breakout", {"protocol": "baselines"}), (Forage, {})]
 )
 def test_the_python_calls_of_a_step_do_not_grow_with_the_rows(name, options):
-    def most_calls(rows):
-        with envloom.make_vec(name, rows, max_episode_steps=7, **options) as envs:
-            envs.reset(seed=0)
-            counts = []
-            for actions in np.ones((20, rows), int):
-                calls = []
-                sys.setprofile(lambda *event, calls=calls: calls.append(event[1]))
-                envs.step(actions)
-                sys.setprofile(None)
-                counts.append(len(calls))
-        return max(counts[1:])
+    few, many = (python_calls(name, rows, max_episode_steps=7, **options) for rows in (16, 64))
+    assert max(many) == max(few)
 
-    assert most_calls(64) == most_calls(16)
+
+def test_nor_do_those_of_a_metric(tmp_path):
+    options = {"metrics": {"raw_reward": "max"}}
+    few, many = (
+        python_calls("MountainCar-v0", rows, record=tmp_path / str(rows), **options)
+        for rows in (16, 64)
+    )
+    assert np.median(many) == np.median(few)
 
 
 def test_a_handler_that_raises_inside_a_step_leaves_the_vector_usable():

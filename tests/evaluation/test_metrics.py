@@ -109,6 +109,22 @@ def test_text_is_no_metric():
         evaluate(lambda: Reporting(["high"]), metrics={"x": "max"})
 
 
+@pytest.mark.parametrize(("how", "value"), [("max", 3), ("last", 1), ("mean", 2), ("sum", 4)])
+def test_tasks_in_one_vector_may_report_other_shapes(tmp_path, how, value):
+    reports = [[3, 1], [np.array([3, 6]), np.array([1, 2])], [{"y": 3}, {}, {"y": 1}]]
+    tasks = [functools.partial(Reporting, values) for values in reports]
+    result = evaluate(tasks, episodes=2, metrics={"x": how})
+    expected = [{"x": value}, {"x": [value, 2 * value]}, {"x.y": value}]
+    assert [game["metrics"] for game in result.outcomes] == [one for one in expected for _ in "12"]
+
+
+def test_only_a_last_value_may_change_its_shape_within_a_game():
+    task = functools.partial(Reporting, [np.zeros(3), 5, np.ones(2)])
+    assert evaluate(task, metrics={"x": "last"}).metrics["x"].tolist() == [[1, 1]] * 4
+    with pytest.raises(envloom.ConfigError, match="of one shape"):
+        evaluate(task, metrics={"x": "sum"})
+
+
 def crafter_score(metrics):
     percents = [100 * (counts > 0).mean() for counts in metrics.values()]
     return np.exp(np.mean(np.log1p(percents))) - 1

@@ -86,10 +86,8 @@ class Player:
     def _step(self, actions: list[np.ndarray], rows: np.ndarray) -> tuple[Any, np.ndarray]:
         envs = self._envs
         batch = batch_of(envs.single_action_space, (part[rows] for part in actions))
-        if self._can_rest:
-            envs.send(batch, rows)
         observations, _, terminated, truncated, info = (
-            envs.recv() if self._can_rest else envs.step(batch)
+            envs.step(batch) if len(rows) == len(self._owed) else envs.step(batch, rows)
         )
         self._steps[rows] += self._owed[rows] > 0
         self._truncated[rows] = truncated & ~terminated
@@ -116,7 +114,8 @@ class Player:
                 self._on_game()
 
     def _note_lost(self, envs: np.ndarray) -> None:
-        envs = envs[self._owed[envs] > 0]
+        if not len(envs := envs[self._owed[envs] > 0]):
+            return
         self._lost += len(envs)
         self._steps[envs] = 0
         self._lost_in_a_row[envs] += 1

@@ -9,13 +9,12 @@ import numpy as np
 from envloom.core.infos import reported_key
 from envloom.errors import ConfigError, brief
 from envloom.records.progress import GamesUnderWay
+from envloom.records.totals import Slot, Totals
 from envloom.vector.infos import finished_games, info_row
 
 SUCCESS_KEYS = {"is_success": "last", "success": "max"}
 """As those who use each key count it: goal tasks at the last step, Meta-World at any step."""
-
-_Totals = dict[tuple[str, str, str], tuple[Any, int]]
-"""A running value and its count, by info key, reduction and the name within a nested dict."""
+_ONLY_ENV = np.zeros(1, np.int64)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +42,7 @@ class GameTracker:
         }
         self._reductions = list(dict.fromkeys([*metrics.items(), *self._success.items()]))
         self._keys = {key for key, _ in self._reductions}
-        self._totals: dict[int, _Totals] = {}
+        self._totals = Totals(num_envs)
         self._joined_late: set[int] = set()
         """Environments whose game began unseen, so that no reduction over it is known."""
         self._ended = np.zeros(num_envs, bool)
@@ -59,9 +58,9 @@ class GameTracker:
             if not self._keys.isdisjoint(level):
                 # In a row that was reset, the top level holds the reset's info.
                 played = ~was_ended if final is None else ended if level is final else ~ended
-                wanted = _only(level, self._keys)
-                for row in np.flatnonzero(played).tolist():
-                    self._add(int(envs[row]), info_row(wanted, row))
+                for key, reduction in self._reductions:
+                    for name, rows, values in _batches(key, level, key, played):
+                        self._add((key, reduction, name), envs[rows], values)
         games = [game for level in levels for game in self._games(level, envs)]
         for row in lost_rows(info):
             self._drop(int(envs[row]))
@@ -80,7 +79,9 @@ class GameTracker:
     ) -> list[FinishedGame]:
         """For an environment that is no vector."""
         if not self._keys.isdisjoint(info):
-            self._add(0, info)
+            for key, reduction in self._reductions:
+                for name, value in flattened(key, info.get(key)):
+                    self._add((key, reduction, name), _ONLY_ENV, [value])
         self._ended[0] = ended
         self.under_way.add(0, info[reported_key(info, "raw_reward")], 1)
         return [self._finish(0, outcome, info)] if outcome else []
@@ -103,19 +104,14 @@ class GameTracker:
             "ended": self._ended.tolist(),
             "under_way": self.under_way.save(),
             "joined_late": sorted(self._joined_late),
-            "totals": [
-                [env, *slot, np.asarray(value).tolist(), count]
-                for env, totals in self._totals.items()
-                for slot, (value, count) in totals.items()
-            ],
+            "totals": self._totals.save(),
         }
 
     def load(self, state: Mapping[str, Any]) -> None:
         self._ended[:] = state["ended"]
         self.under_way.load(state.get("under_way"))
-        self._totals, self._joined_late = {}, set(state["joined_late"])
-        for env, key, reduction, name, value, count in state["totals"]:
-            self._totals.setdefault(env, {})[key, reduction, name] = np.array(value), count
+        self._totals.load(state["totals"])
+        self._joined_late = set(state["joined_late"])
         if not set(self._reductions) <= set(map(tuple, state["reductions"])):
             self._joined_late = set(range(len(self._ended)))
 
@@ -126,28 +122,20 @@ class GameTracker:
         self._ended[env] = False
 
     def _drop(self, env: int) -> None:
-        self._totals.pop(env, None)
+        self._totals.begin(env)
         self._joined_late.discard(env)
         self.under_way.begin(env)
 
-    def _add(self, env: int, info: Mapping[str, Any]) -> None:
-        totals = self._totals.setdefault(env, {})
-        for key, reduction in self._reductions:
-            for name, given in flattened(key, info.get(key)):
-                slot = key, reduction, name
-                try:
-                    value = np.array(given).astype(np.float64, casting="same_kind")
-                    total, count = totals.get(slot, (value, 0))
-                    if count and reduction != "last":
-                        value = np.maximum(total, value) if reduction == "max" else total + value
-                except (TypeError, ValueError):
-                    if key not in self._metrics:
-                        continue
-                    raise ConfigError(
-                        f"metrics names {key!r}, but env {env} reports {name}={brief(given)}. "
-                        "A metric is a number, or an array or dict of numbers of one shape."
-                    ) from None
-                totals[slot] = value, count + 1
+    def _add(self, slot: Slot, envs: np.ndarray, values: Any) -> None:
+        try:
+            self._totals.add(slot, envs, values)
+        except (TypeError, ValueError):
+            key, _, name = slot
+            if key in self._metrics:
+                raise ConfigError(
+                    f"metrics names {key!r}, but env {envs[0]} reports {name}={brief(values[0])}. "
+                    "A metric is a number, or an array or dict of numbers of one shape."
+                ) from None
 
     def _games(self, level: Mapping[str, Any], envs: np.ndarray) -> Iterator[FinishedGame]:
         for row, outcome in finished_games({**level, reported_key(level, "final_info"): {}}):
@@ -158,9 +146,8 @@ class GameTracker:
     def _finish(self, env: int, outcome: dict[str, Any], info: Mapping[str, Any]) -> FinishedGame:
         is_whole = env not in self._joined_late
         metrics, successes = {}, {}
-        for (key, reduction, name), (total, count) in self._totals.get(env, {}).items():
+        for (key, reduction, name), value in self._totals.of(env):
             if is_whole or reduction == "last":
-                value = (total / count if reduction == "mean" else total).tolist()
                 if self._metrics.get(key) == reduction:
                     metrics[name] = value
                 if self._success.get(name) == reduction and value in (0, 1):
@@ -198,6 +185,23 @@ def flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
             yield from flattened(f"{name}.{key}", entry)
     elif value is not None:
         yield name, value
+
+
+def _batches(
+    name: str, level: Mapping[Any, Any], key: Any, wanted: np.ndarray
+) -> Iterator[tuple[str, np.ndarray, Any]]:
+    """As `flattened`, over a batched info: each name, some rows that hold it, and their values."""
+    if key not in level or f"_{key}" not in level:
+        return
+    column, held = level[key], wanted & level[f"_{key}"]
+    if isinstance(column, dict):
+        for inner in column:
+            yield from _batches(f"{name}.{inner}", column, inner, held)
+    elif column.dtype == object:
+        for rows in held.nonzero()[0][:, None]:
+            yield from ((part, rows, [value]) for part, value in flattened(name, column[rows[0]]))
+    elif len(rows := held.nonzero()[0]):
+        yield name, rows, column[rows]
 
 
 def _only(level: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
