@@ -66,7 +66,7 @@ def _places_of(view: Any, name: str) -> np.ndarray | None:
 
 class _Field:
     keeps_object = False
-    """Whether the row holds only a pointer, to something that the view keeps alive."""
+    """Whether the view keeps one too: what the row points to, or a frame that shows its type."""
 
     def __init__(self, name: str, kind: Kind, words: list[int]) -> None:
         self.name, self.kind, self.words = name, kind, words
@@ -138,6 +138,8 @@ class _Action(_Field):
 
 
 class _Frame(_Field):
+    keeps_object = True
+
     def __get__(self, view: Any, owner: Any = None) -> Any:
         return _shelf(view).frame_of(view._view_rows.integers[view._view_word + self.word])
 
@@ -148,6 +150,8 @@ class _Frame(_Field):
 
 
 class _Frames(_Field):
+    keeps_object = True
+
     def __get__(self, view: Any, owner: Any = None) -> Any:
         return _FrameList(view, [self._item(at) for at in range(self.kind.detail)])
 

@@ -131,7 +131,7 @@ class Stage(Parameters, Layer):
 
     def load(self, state: dict[str, Any]) -> None:
         for name in state if self.saved is None else self.saved:
-            setattr(self, name, _restored(state[name], like=getattr(self, name, None)))
+            setattr(self, name, _restored(state[name], like=vars(self).get(name)))
 
 
 class Filter(Stage):
