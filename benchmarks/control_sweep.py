@@ -135,9 +135,12 @@ def climb(theirs, rng, tries):
     for attempt in range(tries):
         is_moved = rng.random(len(best)) < rng.choice([2 / len(best), 0.5])
         tried = best + is_moved * scales * rng.normal(0, 10 ** rng.uniform(-2, 0.5), len(best))
-        place(tried)
-        mujoco.mj_step(model, data, theirs.env._n_sub_steps)
-        mujoco.mj_step1(model, data)
+        try:
+            place(tried)
+            mujoco.mj_step(model, data, theirs.env._n_sub_steps)
+            mujoco.mj_step1(model, data)
+        except mujoco.FatalError:
+            continue  # more contacts than the model has memory for
         if data.warning.number.any():
             continue
         if (reward := theirs.env.task.get_reward(physics)) > most:
