@@ -34,6 +34,8 @@ _UNFINISHED = _LINE
 _SHARES = 2 * _LINE
 _LEFT, _END, _IS_ASLEEP, _LOCK = range(4)
 _WORTH_THREADS_NANOSECONDS = 20_000
+_CLAIM_NANOSECONDS = 2_000
+"""A claim waits for the core's pending writes, so a thread takes this much work at once."""
 _SPIN_SECONDS = 150e-6
 """Waking a thread takes about as long as a row's step, so a thread waits this long awake."""
 _NAP_MICROSECONDS = 20
@@ -151,12 +153,14 @@ def _do(queue: Any, at: int) -> None:
 
 def _work(address: int, thread: Any) -> int:
     queue, done = words_at(address, _SHARES), 0
+    at_once = 1 + _CLAIM_NANOSECONDS // queue[_ROW_NANOSECONDS] if queue[_ROW_NANOSECONDS] else 1
     for turn in range(queue[_THREADS]):
         share = _share(address, (thread + turn) % queue[_THREADS])
         while atomic_load(share + WORD * _LEFT) > 0:
-            left = atomic_add(share + WORD * _LEFT, -1)
-            if left > 0:
-                _do(queue, words_at(share, _LINE)[_END] - left)
+            left = atomic_add(share + WORD * _LEFT, -at_once)
+            first = words_at(share, _LINE)[_END] - left
+            for at in range(first, first + min(left, at_once)):
+                _do(queue, at)
                 done += 1
     if done:
         atomic_add(address + WORD * _UNFINISHED, -done)

@@ -148,7 +148,9 @@ def _routine(function: Any) -> Any:
 def _options(function: Any) -> dict[str, Any]:
     """Users' code raises where Python would, and where a number would silently lose its part."""
     if is_ours(function.__module__):
-        return {**_INNER, "error_model": "numpy"}
+        # Inlined, the suites' level generators would take much longer to compile.
+        is_inlined = not function.__module__.startswith("envloom.suites")
+        return {**_INNER, "error_model": "numpy", "forceinline": is_inlined}
     return {**_INNER, "boundscheck": True, "pipeline_class": _CheckingCompiler}
 
 
