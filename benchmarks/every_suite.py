@@ -6,6 +6,7 @@ The peers are those of `envloom bench`. Run it on a quiet machine.
 import contextlib
 import functools
 import itertools
+import multiprocessing
 import statistics
 import time
 
@@ -53,14 +54,21 @@ def report(label, rates):
 
 
 def against_peers(way, build, sizes, rounds):
-    for (name, options), num_envs in itertools.product(PLANS.items(), sizes):
-        if num_envs > 64 and name.startswith(SLOW_TO_BUILD):
-            continue
-        plan = envloom.describe(name, **options)
+    def one_row(name, num_envs):
+        plan = envloom.describe(name, **PLANS[name])
         with contextlib.ExitStack() as closing:
             contenders = {OURS: build(closing, plan, num_envs)}
             contenders |= fastest_peers(plan, num_envs, closing)
             report(f"{way}, {num_envs} of {name}", race(contenders, rounds, warm_up_seconds=0.2))
+
+    for name, num_envs in itertools.product(PLANS, sizes):
+        if num_envs <= 64 or not name.startswith(SLOW_TO_BUILD):
+            # A process for each, since a closed EnvPool of 1,024 cheetahs still holds gigabytes.
+            row = multiprocessing.get_context("fork").Process(target=one_row, args=(name, num_envs))
+            row.start()
+            row.join()
+            if row.exitcode:
+                raise SystemExit(f"{way}, {num_envs} of {name}, ended with status {row.exitcode}.")
 
 
 def make(rounds):
