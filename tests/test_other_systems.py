@@ -102,3 +102,19 @@ def test_windows_refuses_workers_and_the_suites_that_start_programs():
 def test_a_plan_says_why_it_is_not_compiled():
     assert run_on("")[2].startswith("batched")
     assert "may not run code that it compiles" in run_on("no_executable_memory")[2]
+
+
+def test_a_python_without_memfd_create_as_condas_is_still_on_linux():
+    script = """
+import os, pathlib
+vars(os).pop("memfd_create", None)
+import envloom
+from envloom.suites import suite_problem
+
+print([suite_problem(suite) for suite in ("mario", "n64", "vnc", "flash")])
+with envloom.make_vec("CartPole-v1", 2, workers=1):
+    print("memfd:envloom" in pathlib.Path("/proc/self/maps").read_text())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "only on Linux" not in printed
+    assert printed.splitlines()[-1] == "True"

@@ -7,6 +7,7 @@ import os
 import platform
 import signal
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
@@ -20,12 +21,13 @@ except ImportError:
 else:
     IS_POSIX = True
 
-IS_LINUX = IS_POSIX and hasattr(os, "memfd_create")
+IS_LINUX = IS_POSIX and hasattr(os, "sched_getaffinity")
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 USER_SIGNALS = tuple(
     signal.Signals[name] for name in ("SIGUSR1", "SIGUSR2") if hasattr(signal, name)
 )
 UNCATCHABLE_SIGNALS = {getattr(signal, name, None) for name in ("SIGKILL", "SIGSTOP")}
+_MFD_CLOEXEC = 1
 _LOCKED_BYTE = 2**31 - 2
 """Windows keeps readers from what is locked, so this lies beyond the contents."""
 
@@ -61,6 +63,17 @@ def register_at_fork(**hooks: Callable[[], Any]) -> None:
 
 def c_library() -> ctypes.CDLL:
     return ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
+
+
+def memory_file(name: str) -> IO[bytes]:
+    """A file that no folder lists. It lies on disk only where the system offers none in memory."""
+    # From the C library, since conda's Pythons are built without `os.memfd_create`.
+    library = ctypes.CDLL(None, use_errno=True) if IS_LINUX else None
+    if library is None or not hasattr(library, "memfd_create"):
+        return tempfile.TemporaryFile()
+    if (descriptor := library.memfd_create(name.encode(), _MFD_CLOEXEC)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return open(descriptor, "r+b")
 
 
 def physical_memory() -> int:

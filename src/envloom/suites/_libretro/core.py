@@ -22,6 +22,7 @@ import numpy as np
 
 from envloom.errors import ClosedError, ConfigError, SnapshotError, UnsupportedError
 from envloom.suites._libretro import core_path
+from envloom.support.system import memory_file
 
 BUTTON_IDS = 16
 _SYSTEM_RAM = 2
@@ -167,7 +168,7 @@ def _private_copy(name: str) -> Any:
     """
     path = core_path(name)
     assert path is not None
-    with open(os.memfd_create(name), "wb") as copy, tempfile.TemporaryDirectory() as folder:
+    with memory_file(name) as copy, tempfile.TemporaryDirectory() as folder:
         copy.write(path.read_bytes())
         copy.flush()
         link = Path(folder, path.name)

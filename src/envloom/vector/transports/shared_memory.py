@@ -3,10 +3,10 @@
 import errno
 import mmap
 import os
-import tempfile
 
 from envloom.errors import UnsupportedError
 from envloom.support.process_group import fill_standard_streams
+from envloom.support.system import memory_file
 
 
 class SharedMemory:
@@ -14,10 +14,7 @@ class SharedMemory:
 
     def __init__(self) -> None:
         fill_standard_streams()
-        if hasattr(os, "memfd_create"):
-            self._file = open(os.memfd_create("envloom"), "r+b")  # noqa: SIM115 (closed in close)
-        else:
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = memory_file("envloom")
         self.descriptor = self._file.fileno()
 
     def allocate(self, size: int) -> mmap.mmap:
