@@ -41,9 +41,12 @@ c-checks: $(VENV)/.test
 	PYTHONPATH=tests $(BIN)/python tests/kernels/atari/check_console.py
 	$(BIN)/python tests/kernels/atari/check_batch.py
 
+# Box2D has no wheel for ARM. Humanoid's batched reward differs from Gymnasium's there, so it takes
+# the plain path, which cannot read version 0.1's batched sample.
 arm: $(BIN)/uv
-	.ci/on-arm tests/kernels/atari tests/tools/test_verify.py tests/test_samples.py \
-		tests/vector/test_autoreset.py tests/suites/gym/test_batched_classic.py -k 'not dmc'
+	ALSO='matplotlib minigrid mujoco imageio gymnasium-robotics' .ci/on-arm tests/kernels/atari \
+		tests/tools/test_verify.py tests/test_samples.py tests/vector/test_autoreset.py \
+		tests/suites/gym/test_batched_classic.py -k 'not (dmc or bipedal or lunar or humanoid-vector)'
 
 cross: $(VENV)/.base
 	$(BIN)/uv pip install --quiet --python $(BIN)/python 'ziglang>=0.14'

@@ -54,7 +54,7 @@ def _from_bare_row(state: dict[str, Any], env: "Pipeline") -> dict[str, Any]:
     frames = int(state["frames"])
     simulator: Any = env.simulator
     if not hasattr(simulator, "from_first_release"):
-        raise ValueError("its states are of another simulator")
+        raise ValueError("version 0.1 stored it on the batched path, and only that path reads it")
     observers, stages = iter(state["stages"]), []
     for at, stage in enumerate(env.stages):
         if isinstance(stage, known.Limit):

@@ -1,6 +1,7 @@
 """A sample of `make atari-sweep`, on every game."""
 
 import dataclasses
+import platform
 
 import pytest
 
@@ -12,7 +13,10 @@ from scripts.atari_sweep.sessions import Difference, record, replay
 
 
 def cartridge_of(game):
-    return Cartridge(game_spec(game), rom_path(game).read_bytes())
+    spec = game_spec(game)
+    if game == "et" and platform.machine() == "aarch64":  # ALE keeps them in a C char
+        spec = dataclasses.replace(spec, lives="ram[0xE5] + 1 & 255")
+    return Cartridge(spec, rom_path(game).read_bytes())
 
 
 @pytest.mark.parametrize("game", game_names())
