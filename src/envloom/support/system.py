@@ -62,14 +62,14 @@ def register_at_fork(**hooks: Callable[[], Any]) -> None:
 
 
 def c_library() -> ctypes.CDLL:
-    return ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
+    return ctypes.CDLL("ucrtbase" if os.name == "nt" else None, use_errno=True)
 
 
 def memory_file(name: str) -> IO[bytes]:
     """A file that no folder lists. It lies on disk only where the system offers none in memory."""
     # From the C library, since conda's Pythons are built without `os.memfd_create`.
-    library = ctypes.CDLL(None, use_errno=True) if IS_LINUX else None
-    if library is None or not hasattr(library, "memfd_create"):
+    library = c_library()
+    if not (IS_LINUX and hasattr(library, "memfd_create")):
         return tempfile.TemporaryFile()
     if (descriptor := library.memfd_create(name.encode(), _MFD_CLOEXEC)) < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
